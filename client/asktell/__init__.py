@@ -1,0 +1,39 @@
+"""The Python client of an asktell server."""
+
+from asktell.client import Client
+from asktell.errors import (
+    AsktellError,
+    Conflict,
+    Denied,
+    Done,
+    Invalid,
+    NotFound,
+    ObjectiveFailed,
+    Refused,
+    Unavailable,
+)
+from asktell.parameters import Categorical, Float, Int, Ordinal
+from asktell.records import Best, Interval, Recommendation, Trial
+from asktell.study import Study
+
+__all__ = [
+    "AsktellError",
+    "Best",
+    "Categorical",
+    "Client",
+    "Conflict",
+    "Denied",
+    "Done",
+    "Float",
+    "Int",
+    "Interval",
+    "Invalid",
+    "NotFound",
+    "ObjectiveFailed",
+    "Ordinal",
+    "Recommendation",
+    "Refused",
+    "Study",
+    "Trial",
+    "Unavailable",
+]

@@ -1,0 +1,3 @@
+from asktell.cli import main
+
+main()

@@ -1,0 +1,143 @@
+"""Talks HTTP to one server, and rides out its absences."""
+
+import json
+import logging
+import os
+import random
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from typing import Any, SupportsFloat
+
+import httpx
+
+from asktell import errors
+
+logger = logging.getLogger("asktell")
+
+FIRST_CONTACT_SECONDS = 10.0  # a server that has never answered is more likely misnamed than restarting
+LONGEST_PAUSE = 5.0
+TRY_AGAIN = (408, 429, 502, 503, 504)
+REFUSALS: dict[int, type[errors.Refused]] = {
+    401: errors.Denied,
+    403: errors.Denied,
+    404: errors.NotFound,
+    409: errors.Conflict,
+    413: errors.Invalid,
+    422: errors.Invalid,
+}
+
+
+class Connection:
+    """Safe to share between threads, to pickle and to inherit through a fork."""
+
+    def __init__(
+        self,
+        url: str,
+        token: str | None,
+        timeout: float,
+        retry_for: float,
+        transport: httpx.BaseTransport | None,
+    ) -> None:
+        self.url = httpx.URL(url)
+        if self.url.scheme not in ("http", "https"):
+            raise ValueError(f"the server's URL is {url!r}; write it like http://127.0.0.1:8000")
+        self._token, self._timeout, self._transport = token, timeout, transport
+        self.retry_for, self._has_answered = retry_for, False
+        self._clients: dict[int, httpx.Client] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_clients": {}}
+
+    def close(self) -> None:
+        if client := self._clients.pop(os.getpid(), None):
+            client.close()
+
+    def post(self, path: str, fields: Mapping[str, Any]) -> Any:
+        """Every attempt carries the same request_id, so the server acts once."""
+        body = {name: value for name, value in fields.items() if value is not None}
+        return self.send(
+            "POST", path, body=json.dumps({"request_id": uuid.uuid4().hex} | body, default=_plain)
+        )
+
+    def send(
+        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: str | None = None
+    ) -> Any:
+        query = {name: value for name, value in (query or {}).items() if value is not None}
+        patience = self.retry_for if self._has_answered else min(self.retry_for, FIRST_CONTACT_SECONDS)
+        first_failure, pause, warned = None, 0.05, False
+        while True:
+            try:
+                response = self._client().request(method, path, params=query, content=body)
+            except httpx.TransportError as error:
+                trouble = f"{type(error).__name__}: {error}"
+            else:
+                self._has_answered = True
+                if response.status_code not in TRY_AGAIN:
+                    return self._read(response, body)
+                trouble = _detail(response)
+            first_failure = first_failure or time.monotonic()
+            waited = time.monotonic() - first_failure
+            if waited >= patience:
+                raise self._unavailable(
+                    f"gave no answer for {waited:.0f} s ({trouble}); is it running?", body
+                )
+            if waited > LONGEST_PAUSE and not warned:
+                logger.warning("%s is away (%s); trying for up to %.0f s", self._name, trouble, patience)
+                warned = True
+            time.sleep(min(pause * random.uniform(0.5, 1), patience - waited))
+            pause = min(1.5 * pause, LONGEST_PAUSE)
+
+    @property
+    def _name(self) -> str:
+        return f"The asktell server at {self.url.copy_with(userinfo=b'')}"
+
+    def _client(self) -> httpx.Client:
+        """One for each process, since connections must not cross a fork."""
+        if os.getpid() not in self._clients:
+            authorization = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+            client = httpx.Client(
+                base_url=self.url,
+                headers={"Content-Type": "application/json", **authorization},
+                timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 10)),
+                transport=self._transport,
+                # Proxy variables would apply to this machine too.
+                trust_env=self.url.host not in ("localhost", "127.0.0.1", "::1"),
+            )
+            self._clients.setdefault(os.getpid(), client)
+        return self._clients[os.getpid()]
+
+    def _read(self, response: httpx.Response, body: str | None) -> Any:
+        if response.is_client_error:
+            raise REFUSALS.get(response.status_code, errors.Refused)(_detail(response))
+        if response.status_code == 204:
+            return None
+        if not response.is_success or response.headers.get("content-type") != "application/json":
+            raise self._unavailable(f"answered {_detail(response)}", body)
+        return response.json()
+
+    def _unavailable(self, what: str, body: str | None) -> errors.Unavailable:
+        error = errors.Unavailable(
+            f"{self._name} {what}" + (f"\nThe request was: {body[:2000]}" if body else "")
+        )
+        error.request = body
+        return error
+
+
+def _detail(response: httpx.Response) -> str:
+    if response.headers.get("content-type") == "application/problem+json":
+        return str(response.json()["detail"])
+    return f"{response.status_code} {response.reason_phrase}: {response.text[:200]!r}"
+
+
+def _plain(value: Any) -> Any:
+    """What JSON cannot write by itself: numpy and torch values, decimals, ranges."""
+    if hasattr(value, "items"):
+        return dict(value.items())
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, SupportsFloat):
+        return float(value)
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return list(value)
+    raise TypeError(f"{value!r} cannot be sent; use numbers, strings, booleans, lists and dicts")

@@ -1,0 +1,90 @@
+"""The server's answers as plain objects. Fields that a newer server adds are ignored."""
+
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Any, Self
+
+
+@dataclass(frozen=True)
+class Interval:
+    """The model's estimate of the noise-free value, and a 95% interval."""
+
+    mean: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.mean:.4g} (95%: {self.low:.4g} to {self.high:.4g})"
+
+
+def read_prediction(reply: dict[str, Any] | None) -> dict[str, Interval]:
+    return {name: Interval(ends["mean"], ends["low"], ends["high"]) for name, ends in (reply or {}).items()}
+
+
+@dataclass(frozen=True)
+class Trial:
+    id: int
+    state: str
+    params: dict[str, Any]
+    values: dict[str, float]
+    prediction: dict[str, Interval] = field(repr=False)
+    planned: dict[str, Any] | None = field(repr=False)
+    sd: dict[str, float] = field(repr=False)
+    proposed_by: str = field(repr=False)
+    worker: str | None = field(repr=False)
+    excluded: bool = field(repr=False)
+    note: str | None = field(repr=False)
+    metadata: dict[str, Any] = field(repr=False)
+    created_at: datetime = field(repr=False)
+    finished_at: datetime | None = field(repr=False)
+    history: list[dict[str, Any]] = field(repr=False)
+
+    @classmethod
+    def read(cls, reply: dict[str, Any]) -> Self:
+        known: dict[str, Any] = {each.name: reply.get(each.name) for each in fields(cls)}
+        times = {
+            key: known[key] and datetime.fromisoformat(known[key]) for key in ("created_at", "finished_at")
+        }
+        known.update(times, prediction=read_prediction(known["prediction"]))
+        return cls(**known)
+
+
+@dataclass(frozen=True)
+class Recommendation:
+    params: dict[str, Any]
+    prediction: dict[str, Interval]
+    trial: int
+
+
+@dataclass(frozen=True)
+class Best:
+    """Both lists are empty until there is a result."""
+
+    observed: list[Trial]
+    recommended: list[Recommendation]
+
+    @classmethod
+    def read(cls, reply: dict[str, Any]) -> Self:
+        recommended = [
+            Recommendation(each["params"], read_prediction(each.get("prediction")), each["trial"])
+            for each in reply["recommended"]
+        ]
+        return cls([Trial.read(trial) for trial in reply["observed"]], recommended)
+
+    def __str__(self) -> str:
+        lines = []
+        for trial in self.observed:
+            lines += [
+                f"Best measured: trial {trial.id}, {_pairs(trial.values)}",
+                f"  at {_pairs(trial.params)}",
+            ]
+        for each in self.recommended:
+            expected = f", expected {_pairs(each.prediction)}" if each.prediction else ""
+            lines += [f"Recommended: trial {each.trial}{expected}", f"  at {_pairs(each.params)}"]
+        return "\n".join(lines) or "No results yet."
+
+
+def _pairs(values: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{name} = {v:.6g}" if isinstance(v, float) else f"{name} = {v}" for name, v in values.items()
+    )

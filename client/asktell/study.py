@@ -1,0 +1,169 @@
+"""One study on a server."""
+
+import copy
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
+from urllib.parse import quote
+
+from asktell.connection import Connection
+from asktell.errors import Done
+from asktell.optimize import Objective, optimize
+from asktell.records import Best, Interval, Trial, read_prediction
+
+Values = SupportsFloat | Mapping[str, SupportsFloat | None]
+
+
+class Details(TypedDict, total=False):
+    """What may be told beside a result."""
+
+    sd: Values
+    excluded: bool
+    note: str
+    metadata: Mapping[str, Any]
+
+
+def study_path(name: str) -> str:
+    return f"/studies/{quote(name, safe='')}"
+
+
+class Study:
+    """Get one from `Client`. It can be shared by threads and sent to other processes."""
+
+    def __init__(self, connection: Connection, reply: dict[str, Any]) -> None:
+        self._connection, self._path = connection, study_path(reply["name"])
+        self.name: str = reply["name"]
+        self.uid: str = reply["uid"]
+        self.parameters: list[dict[str, Any]] = reply["parameters"]
+        self.objectives: list[dict[str, str]] = reply["objectives"]
+        self.budget: int | None = reply["budget"]
+
+    def __repr__(self) -> str:
+        return f"Study({self.name!r})"
+
+    @overload
+    def ask(self, *, worker: str | None = None, request_id: str | None = None) -> Trial: ...
+
+    @overload
+    def ask(self, count: int, *, worker: str | None = None, request_id: str | None = None) -> list[Trial]: ...
+
+    def ask(
+        self, count: int | None = None, *, worker: str | None = None, request_id: str | None = None
+    ) -> Trial | list[Trial]:
+        """The next trial, or a list of up to `count`. Raises `Done` when there are none left."""
+        while (reply := self._post("ask", count=count, worker=worker, request_id=request_id))[
+            "status"
+        ] == "wait":
+            time.sleep(reply["retry_after"])
+        if reply["status"] == "done":
+            raise Done(reply["reason"])
+        trials = [Trial.read(trial) for trial in reply["trials"]]
+        return trials[0] if count is None else trials
+
+    def __iter__(self) -> Iterator[Trial]:
+        """Asks for one trial after another, until the study is done."""
+        try:
+            while True:
+                yield self.ask()
+        except Done:
+            return
+
+    def tell(
+        self,
+        trial: Trial | int,
+        value: Values,
+        *,
+        params: Mapping[str, Any] | None = None,
+        **details: Unpack[Details],
+    ) -> Trial:
+        """Store a result: a number, or numbers by outcome. `params` says what was really run."""
+        return self._tell("tell", trial=_id(trial), params=params, **_values(value), **details)
+
+    def add(self, params: Mapping[str, Any], value: Values, **details: Unpack[Details]) -> Trial:
+        """Store a result that nobody asked for."""
+        return self._tell("tell", params=params, **_values(value), **details)
+
+    def fail(self, trial: Trial | int, note: str | None = None) -> Trial:
+        """It ran and gave nothing. Later suggestions avoid such settings."""
+        return self._tell("tell", trial=_id(trial), state="failed", note=note)
+
+    def cancel(self, trial: Trial | int) -> Trial:
+        """It was never run. The budget is refunded."""
+        return self._tell("tell", trial=_id(trial), state="cancelled")
+
+    def correct(
+        self,
+        trial: Trial | int,
+        value: Values | None = None,
+        *,
+        params: Mapping[str, Any] | None = None,
+        reason: str | None = None,
+        **details: Unpack[Details],
+    ) -> Trial:
+        """Change a finished trial. What it said before stays in its history."""
+        return self._tell(
+            f"trials/{_id(trial)}/correct", params=params, reason=reason, **_values(value), **details
+        )
+
+    def optimize(
+        self, objective: Objective, *, workers: int = 1, trials: int | None = None, progress: bool = True
+    ) -> Best:
+        """Call `objective(**params)` for trial after trial, until the study is done or `trials` have run.
+
+        Several workers are threads. A call that raises or returns NaN fails its trial, and the loop goes on.
+        """
+        optimize(self, objective, workers, trials, progress)
+        return self.best()
+
+    def best(self) -> Best:
+        return Best.read(self._get("/best"))
+
+    def predict(self, points: Sequence[Mapping[str, Any]]) -> list[dict[str, Interval]]:
+        """What the model expects at each setting, by outcome."""
+        return [read_prediction(each) for each in self._post("predict", points=points)["predictions"]]
+
+    def trials(self, state: str | None = None) -> list[Trial]:
+        trials, after = [], 0
+        while after is not None:
+            page = self._get("/trials", after=after, state=state)
+            trials += [Trial.read(trial) for trial in page["trials"]]
+            after = page["next"]
+        return trials
+
+    def counts(self) -> dict[str, int]:
+        """How many trials are in each state."""
+        return dict(self._get("")["counts"])
+
+    def delete(self) -> None:
+        self._connection.send("DELETE", self._path, {"uid": self.uid})
+
+    def retrying_for(self, seconds: float) -> Self:
+        """The same study, with another limit on how long its requests wait for an absent server."""
+        study = copy.copy(self)
+        study._connection = copy.copy(self._connection)
+        study._connection.retry_for = seconds
+        return study
+
+    def _get(self, route: str, **query: Any) -> Any:
+        return self._connection.send("GET", self._path + route, {"uid": self.uid, **query})
+
+    def _post(self, route: str, **fields: Any) -> Any:
+        return self._connection.post(f"{self._path}/{route}", {"uid": self.uid, **fields})
+
+    def _tell(self, route: str, **fields: Any) -> Trial:
+        return Trial.read(self._post(route, **fields)["trials"][0])
+
+
+def _id(trial: Trial | int) -> int:
+    return trial.id if isinstance(trial, Trial) else trial
+
+
+def _values(value: Values | None) -> dict[str, Any]:
+    if isinstance(value, Mapping):
+        return {"values": {name: _number(each) for name, each in value.items()}}
+    return {"value": _number(value)}
+
+
+def _number(value: Any) -> Any:
+    """An array or tensor of one element is that number."""
+    return value.item() if hasattr(value, "item") else value

@@ -1,0 +1,1 @@
+"""The asktell server. docs/architecture.md is the map."""

@@ -1,0 +1,56 @@
+"""The example requests of the OpenAPI document. A test sends them in this order."""
+
+from typing import Any
+
+from fastapi import Body
+
+SETTING = {"temperature": 80, "rate": 0.01, "layers": 3, "nozzle": 0.4, "solvent": "water"}
+
+
+def _body(examples: dict[str, dict[str, Any]]) -> Any:
+    return Body(
+        openapi_examples={title: {"summary": title, "value": value} for title, value in examples.items()}
+    )
+
+
+CREATE = _body(
+    {
+        "All four kinds of parameter": {
+            "name": "coating",
+            "parameters": [
+                {"name": "temperature", "type": "float", "low": 20, "high": 120, "step": 0.5},
+                {"name": "rate", "type": "float", "low": 1e-6, "high": 1, "log": True},
+                {"name": "layers", "type": "int", "low": 1, "high": 12},
+                {"name": "nozzle", "type": "ordinal", "values": [0.2, 0.4, 0.8]},
+                {"name": "solvent", "type": "categorical", "values": ["water", "ethanol"]},
+            ],
+            "objectives": [{"name": "yield", "goal": "maximize"}],
+            "budget": 60,
+        },
+        "Random search": {
+            "name": "baseline",
+            "parameters": [{"name": "x", "type": "float", "low": 0, "high": 1}],
+            "objectives": [{"name": "loss", "goal": "minimize"}],
+            "method": {"design": "random", "surrogate": "none"},
+        },
+    }
+)
+ASK = _body(
+    {"One trial": {}, "A batch, safe to repeat": {"count": 6, "worker": "rig-3", "request_id": "plate-1"}}
+)
+TELL = _body(
+    {
+        "A result": {"trial": 1, "value": 68.4},
+        "With noise and an extra outcome": {
+            "trial": 2,
+            "values": {"yield": 51.0, "cost": 3.2},
+            "sd": {"yield": 2},
+        },
+        "What was really run": {"trial": 3, "value": 70.2, "params": {"temperature": 86.1}},
+        "A result nobody asked for": {"params": SETTING, "value": 50},
+        "A run that gave nothing": {"trial": 4, "state": "failed", "note": "the nozzle clogged"},
+        "Many at once": {"results": [{"trial": 5, "value": 12.5}, {"trial": 6, "state": "cancelled"}]},
+    }
+)
+CORRECT = _body({"A typo": {"value": 6.84, "reason": "typo"}, "Leave it out": {"excluded": True}})
+PREDICT = _body({"One setting": {"points": [SETTING]}})

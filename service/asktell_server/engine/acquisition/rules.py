@@ -1,0 +1,61 @@
+"""Acquisition functions of a normal posterior, in logs so that they never flatten to zero.
+
+z     how far the mean is below the level, in standard deviations
+h(z)  phi(z) + z Phi(z): the expected improvement of a standard normal
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr
+
+from asktell_server.engine.arrays import Array
+
+LOG_ROOT_TWO_PI = 0.5 * np.log(2 * np.pi)
+
+
+class Score(NamedTuple):
+    value: Array
+    by_mean: Array
+    by_variance: Array
+
+
+Rule = Callable[[Array, Array], Score]  # of the posterior's mean and variance
+
+
+def log_h(z: Array) -> tuple[Array, Array]:
+    """ln h(z) and its derivative."""
+    size = abs(z)
+    mills = (np.pi / 2) ** 0.5 * erfcx(size / 2**0.5)  # Phi / phi, at -|z|
+    # h / phi at -|z|. Far out the subtraction cancels, and the series takes over.
+    far = np.maximum(size, 1e3) ** -2.0
+    ratio = np.where(size < 1e3, 1 - size * mills, far * (1 - 3 * far))
+    log_density = -0.5 * z * z - LOG_ROOT_TWO_PI
+    density = np.exp(log_density)
+    above = size + density * ratio  # h(z) = z + h(-z)
+    value = np.where(z < 0, log_density + np.log(ratio), np.log(above))
+    return value, np.where(z < 0, mills / ratio, (1 - density * mills) / above)
+
+
+def expected_improvement(level: float) -> Rule:
+    def rule(mean: Array, variance: Array) -> Score:
+        sd = np.sqrt(variance)
+        z = (level - mean) / sd
+        value, slope = log_h(z)
+        return Score(np.log(sd) + value, -slope / sd, (1 - slope * z) / (2 * variance))
+
+    return rule
+
+
+def chance_below(level: float, noise: float) -> Rule:
+    """That a result, with noise of the given variance, comes out below the level."""
+
+    def rule(mean: Array, variance: Array) -> Score:
+        sd = np.sqrt(variance + noise)
+        z = (level - mean) / sd
+        value = log_ndtr(z)
+        slope = np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - value)
+        return Score(value, -slope / sd, -slope * z / (2 * sd * sd))
+
+    return rule

@@ -1,0 +1,183 @@
+"""How one parameter's values map to coordinates, and back.
+
+An ordered parameter spans [0, 1], on its own scale; values beyond its bounds fall outside.
+A category's coordinate is its position in the list.
+"""
+
+import math
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Protocol
+
+import numpy as np
+
+from asktell_server.engine.arrays import Array
+from asktell_server.spec.fields import Scalar, identity
+from asktell_server.spec.parameters import (
+    CategoricalParameter,
+    FloatParameter,
+    IntParameter,
+    OrdinalParameter,
+    Parameter,
+)
+
+REACH = 2.0  # results further than this many ranges outside the bounds are modelled at that distance
+
+
+class Scale:
+    """The map from [low, high] to [0, 1]."""
+
+    def __init__(self, low: float, high: float, log: bool) -> None:
+        self.low, self.high, self.log = low, high, log
+        self._start, self._end = self._stretch(np.array([low, high]))
+
+    def _stretch(self, values: Array) -> Array:
+        # Halves keep the difference of any two floats finite.
+        return np.log(np.maximum(values, 5e-324)) if self.log else values / 2
+
+    def to_unit(self, values: Array) -> Array:
+        if self._start == self._end:
+            return 0.5 + (values > self.high) - (values < self.low)
+        with np.errstate(over="ignore"):
+            unit: Array = (self._stretch(values) - self._start) / (self._end - self._start)
+        return unit.clip(-REACH, 1 + REACH)
+
+    def from_unit(self, unit: Array) -> Array:
+        stretched = self._start + unit.clip(0, 1) * (self._end - self._start)
+        values = np.clip(np.exp(stretched) if self.log else 2 * stretched, self.low, self.high)
+        return np.where(unit <= 0, self.low, np.where(unit >= 1, self.high, values))
+
+
+class Continuous:
+    def __init__(self, parameter: FloatParameter) -> None:
+        self._scale = Scale(parameter.low, parameter.high, parameter.log)
+
+    def encode(self, values: Sequence[Scalar]) -> Array:
+        return self._scale.to_unit(np.array(values, float))
+
+    def decode(self, coordinate: float) -> Scalar:
+        return float(self._scale.from_unit(np.array(coordinate)))
+
+
+class Discrete(Protocol):
+    """An axis with levels 0 to size - 1. Levels are whole numbers held in floats."""
+
+    size: int
+
+    def encode(self, values: Sequence[Scalar]) -> Array: ...
+
+    def decode(self, coordinate: float) -> Scalar: ...
+
+    def coordinates(self, levels: Array) -> Array: ...
+
+    def nearest(self, coordinates: Array) -> Array:
+        """The level nearest to each coordinate."""
+
+    def spread(self, unit: Array) -> Array:
+        """The levels that numbers drawn evenly from [0, 1) stand for."""
+
+
+class Stepped:
+    def __init__(self, parameter: FloatParameter | IntParameter) -> None:
+        low, high, log = parameter.low, parameter.high, parameter.log
+        self._parameter, self._step = parameter, parameter.step or 1
+        self._scale = Scale(low, high, log)
+        # In decimals, three steps of 0.1 make 0.3. The allowance is for a step of 1/3 or 0.1 + 0.2.
+        self._exact_low, self._exact_step = Decimal(repr(low)), Decimal(repr(self._step))
+        steps = (Decimal(repr(high)) - self._exact_low) / self._exact_step
+        self.size = math.floor(steps + Decimal("1e-9")) + 1
+        # Each end gets half a step beyond it, so that it is drawn as often as its neighbour.
+        half = min(self._step, high - low) / 2
+        first = max(low - half, low / 2) if log else low - half
+        self._cells = Scale(first, low + (self.size - 1) * self._step + half, log)
+
+    def _levels(self, values: Array) -> Array:
+        inside = values.clip(self._parameter.low, self._parameter.high)
+        return np.rint((inside - self._parameter.low) / self._step).clip(0, self.size - 1)
+
+    def _values(self, levels: Array) -> Array:
+        return np.minimum(self._parameter.low + levels * self._step, self._parameter.high)
+
+    def encode(self, values: Sequence[Scalar]) -> Array:
+        told = np.array(values, float)
+        on_step = self._values(self._levels(told))
+        rounding = min(1e-6 * self._step, 1e-9 * abs(self._parameter.high - self._parameter.low))
+        rounding += 2 * math.ulp(max(abs(self._parameter.low), abs(self._parameter.high)))
+        return self._scale.to_unit(np.where(abs(told / 2 - on_step / 2) <= rounding / 2, on_step, told))
+
+    def decode(self, coordinate: float) -> Scalar:
+        value = self._exact_low + int(self.nearest(np.array(coordinate))) * self._exact_step
+        return int(value) if self._parameter.type == "int" else min(float(value), self._parameter.high)
+
+    def coordinates(self, levels: Array) -> Array:
+        return self._scale.to_unit(self._values(levels))
+
+    def nearest(self, coordinates: Array) -> Array:
+        return self._levels(self._scale.from_unit(coordinates))
+
+    def spread(self, unit: Array) -> Array:
+        return self._levels(self._cells.from_unit(unit))
+
+
+class Ordered:
+    def __init__(self, parameter: OrdinalParameter) -> None:
+        self._values = sorted(parameter.values, key=float) if parameter.numeric else parameter.values
+        self.size = len(self._values)
+        numbers = np.array(self._values if parameter.numeric else range(self.size), float)
+        self._scale = Scale(numbers[0], numbers[-1], parameter.log)
+        # A trace of the rank keeps apart values that the scale would round together, such as 0 and 1e-30.
+        rank = np.linspace(0, 1, self.size) if self.size > 1 else 0.5
+        unit = self._scale.to_unit(numbers)
+        self._coordinates: Array = unit + 1e-6 * (rank - unit)
+        self._listed = dict(zip(map(identity, self._values), self._coordinates, strict=True))
+
+    def encode(self, values: Sequence[Scalar]) -> Array:
+        def coordinate(value: Scalar) -> float:
+            listed = self._listed.get(identity(value))
+            return float(self._scale.to_unit(np.array(value, float)) if listed is None else listed)
+
+        return np.array([coordinate(value) for value in values], float)
+
+    def decode(self, coordinate: float) -> Scalar:
+        return self._values[int(self.nearest(np.array(coordinate)))]
+
+    def coordinates(self, levels: Array) -> Array:
+        return self._coordinates[levels.astype(int)]
+
+    def nearest(self, coordinates: Array) -> Array:
+        return np.rint(np.interp(coordinates, self._coordinates, np.arange(self.size)))
+
+    def spread(self, unit: Array) -> Array:
+        return np.floor(unit * self.size)
+
+
+class Categories:
+    def __init__(self, parameter: CategoricalParameter) -> None:
+        self._parameter, self.size = parameter, len(parameter.values)
+
+    def encode(self, values: Sequence[Scalar]) -> Array:
+        return np.array([self._parameter.positions[identity(value)] for value in values], float)
+
+    def decode(self, coordinate: float) -> Scalar:
+        return self._parameter.values[int(coordinate)]
+
+    def coordinates(self, levels: Array) -> Array:
+        return levels
+
+    def nearest(self, coordinates: Array) -> Array:
+        return coordinates
+
+    def spread(self, unit: Array) -> Array:
+        return np.floor(unit * self.size)
+
+
+def axis_of(parameter: Parameter) -> Continuous | Discrete:
+    match parameter:
+        case CategoricalParameter():
+            return Categories(parameter)
+        case OrdinalParameter():
+            return Ordered(parameter)
+        case FloatParameter(step=None) if parameter.low < parameter.high:
+            return Continuous(parameter)
+        case _:
+            return Stepped(parameter)

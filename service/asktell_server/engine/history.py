@@ -1,0 +1,91 @@
+"""A study's trials as arrays. This is the engine's door: values are signed here so that lower is better."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from asktell_server.engine.arrays import Array, Keys, Mask
+from asktell_server.engine.space import Space
+from asktell_server.spec.definition import Definition
+from asktell_server.spec.replies import Trial
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Row i describes trial i + 1."""
+
+    points: Array
+    keys: Keys
+    losses: Array  # a column per objective; NaN where there is nothing to learn from
+    sd: Array  # NaN where the noise is unknown
+    pending: Mask
+    failed: Mask
+    taken: Mask  # its setting is not to be suggested again
+    charged: Mask  # it counts against the budget
+    corrections: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class History:
+    """Never changed in place, so that threads can share it."""
+
+    definition: Definition
+    space: Space
+    trials: Columns
+
+    @classmethod
+    def empty(cls, definition: Definition) -> Self:
+        space = Space(definition.parameters)
+        return cls(definition, space, _columns(definition, space, []))
+
+    def __len__(self) -> int:
+        return len(self.trials.keys)
+
+    def updated(self, changed: Sequence[Trial]) -> Self:
+        """This history with some trials added or replaced."""
+        if not changed:
+            return self
+        rows = np.array([trial.id - 1 for trial in changed])
+        fresh = _columns(self.definition, self.space, changed)
+
+        def merged(name: str) -> Any:
+            old = getattr(self.trials, name)
+            new = np.zeros((max(len(old), rows.max() + 1), *old.shape[1:]), old.dtype)
+            new[: len(old)] = old
+            new[rows] = getattr(fresh, name)
+            return new
+
+        return replace(self, trials=Columns(**{field.name: merged(field.name) for field in fields(Columns)}))
+
+    def has_taken(self, points: Array) -> Mask:
+        return np.isin(self.space.keys(points), self.trials.keys[self.trials.taken])
+
+    def best_measured(self, among: Mask | bool = True) -> int | None:
+        """The id of the trial with the best value."""
+        rows = np.flatnonzero(~np.isnan(self.trials.losses[:, 0]) & among)
+        return int(rows[self.trials.losses[rows, 0].argmin()]) + 1 if len(rows) else None
+
+
+def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> Columns:
+    def by_outcome(rows: list[dict[str, float]]) -> Array:
+        table = [[row.get(name, np.nan) for name in definition.outcomes] for row in rows]
+        return np.array(table, float).reshape(len(rows), len(definition.outcomes))
+
+    points = space.encode([trial.params for trial in trials])
+    signs = np.array([objective.sign for objective in definition.objectives])
+    states = np.array([trial.state for trial in trials], str)
+    taken = (states != "cancelled") & (states != "expired")
+    return Columns(
+        points=points,
+        keys=space.keys(points),
+        losses=signs * by_outcome([{} if trial.excluded else trial.values for trial in trials]),
+        sd=by_outcome([trial.sd for trial in trials]),
+        pending=states == "pending",
+        failed=(states == "failed") & np.array([not trial.excluded for trial in trials], bool),
+        taken=taken,
+        charged=taken & np.array([trial.planned is not None for trial in trials], bool),
+        corrections=np.array([len(trial.history) for trial in trials], np.int64),
+    )

@@ -1,0 +1,72 @@
+"""What a study believes, given its history. It serves ask, predict and best alike."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from asktell_server.engine.arrays import Array
+from asktell_server.engine.history import History
+from asktell_server.engine.models.training import Results, Surrogate, train
+from asktell_server.engine.state import State
+from asktell_server.spec.method import GaussianProcess
+from asktell_server.spec.replies import Interval, Prediction
+
+MEDIAN_AND_INTERVAL = ndtri(np.array([0.5, 0.025, 0.975]))
+POINTS_AT_ONCE = 2048  # bounds the memory of a prediction
+
+
+@dataclass(frozen=True)
+class Model:
+    history: History
+    state: State
+    surrogates: dict[str, Surrogate]  # by outcome; empty until there are two results
+
+    @cached_property
+    def failure(self) -> Surrogate | None:
+        """A GP on 1 for a run that failed and 0 for one that gave a result, once there are both."""
+        trials = self.history.trials
+        if not (self.surrogates and trials.failed.any()):
+            return None
+        labels = np.where(trials.failed, 1.0, np.where(np.isnan(trials.losses).all(axis=1), np.nan, 0.0))
+        results = Results(
+            self.history.space, trials.points, trials.keys, labels, np.full(len(labels), np.nan)
+        )
+        return train(results, GaussianProcess(type="gp"), self.state.failure_fit)
+
+    def predict(self, points: Array) -> list[Prediction]:
+        predictions: list[Prediction] = [{} for _ in points]
+        for objective in self.history.definition.objectives:
+            surrogate = self.surrogates[objective.name]
+            for start in range(0, len(points), POINTS_AT_ONCE):
+                some = slice(start, start + POINTS_AT_ONCE)
+                values = objective.sign * surrogate.quantiles(points[some], MEDIAN_AND_INTERVAL) + 0.0
+                for prediction, (median, *ends) in zip(predictions[some], values.tolist(), strict=True):
+                    prediction[objective.name] = Interval(mean=median, low=min(ends), high=max(ends))
+        return predictions
+
+    def recommend(self) -> int | None:
+        """The id of the trial within the bounds that the model rates best. Without one, the best measured."""
+        inside = self.history.space.contains(self.history.trials.points)
+        for surrogate in self.surrogates.values():
+            if len(rows := surrogate.rows[inside[surrogate.rows]]):
+                return int(rows[surrogate.posterior.mean(self.history.trials.points[rows]).argmin()]) + 1
+        return self.history.best_measured(among=inside)
+
+
+def fit(history: History, state: State) -> Model:
+    trials, options = history.trials, history.definition.resolved_method.surrogate
+    corrections = int(trials.corrections.sum())
+    if corrections != state.corrections:  # what was learnt from a mistake is forgotten with it
+        state = State(design_index=state.design_index, corrections=corrections)
+    surrogates = {}
+    if isinstance(options, GaussianProcess):
+        for column, outcome in enumerate(history.definition.outcomes):
+            results = Results(
+                history.space, trials.points, trials.keys, trials.losses[:, column], trials.sd[:, column]
+            )
+            if len(results.rows) >= 2:
+                surrogates[outcome] = train(results, options, state.fits.get(outcome))
+    fits = {outcome: surrogate.fit for outcome, surrogate in surrogates.items()}
+    return Model(history, state.model_copy(update={"fits": fits}), surrogates)

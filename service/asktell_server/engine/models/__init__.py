@@ -1,0 +1,1 @@
+"""Surrogates: what the results say about settings not yet tried."""

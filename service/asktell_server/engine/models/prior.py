@@ -1,0 +1,45 @@
+"""A normal prior on log hyperparameters, with bounds."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from asktell_server.engine.arrays import Array
+
+
+@dataclass(frozen=True)
+class Prior:
+    mean: Array
+    precision: Array
+    low: Array
+    high: Array
+
+    @classmethod
+    def single(cls, mean: float, sd: float, low: float, high: float) -> Self:
+        return cls(
+            np.array([mean], float), np.array([[sd**-2]]), np.array([low], float), np.array([high], float)
+        )
+
+    @classmethod
+    def shared(cls, count: int, mean: float, sd: float, low: float, high: float) -> Self:
+        """Each value is the mean, plus a part that all share, plus a part of its own, both of that sd."""
+        precision = (np.eye(count) - 1 / (count + 1)) / sd**2
+        return cls(
+            np.full(count, mean, float), precision, np.full(count, low, float), np.full(count, high, float)
+        )
+
+    @classmethod
+    def join(cls, *priors: "Prior") -> Self:
+        mean, low, high = np.hstack([[prior.mean, prior.low, prior.high] for prior in priors])
+        return cls(mean, block_diag(*(prior.precision for prior in priors)), low, high)
+
+    def __len__(self) -> int:
+        return len(self.mean)
+
+    def penalty(self, theta: Array) -> tuple[float, Array]:
+        """The negative log density up to a constant, and its gradient."""
+        away = theta - self.mean
+        gradient = self.precision @ away
+        return float(0.5 * away @ gradient), gradient

@@ -1,0 +1,76 @@
+"""The map from losses to the standardized values that the GP models.
+
+Losses are skewed: a few bad runs would flatten all the rest. So the model sees
+log1p(excess / width), where the excess over the best loss is measured in typical excesses
+and the width is fitted. An infinite width leaves the losses' shape as it is.
+"""
+
+import sys
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from asktell_server.engine.arrays import Array
+
+ABSURD = 1e4  # typical excesses; a loss beyond this says only that the run went badly
+
+
+@dataclass(frozen=True)
+class Excess:
+    """Losses in typical excesses over the best. Halves keep the difference of any two floats finite."""
+
+    best: float
+    half_typical: float
+    ceiling: float
+
+    @classmethod
+    def of(cls, losses: Array, robust: bool) -> Self:
+        halves = np.unique(losses / 2 - losses.min() / 2)
+        middle = halves[len(halves) // 2] if robust else halves[-1]
+        half_typical = float(middle or abs(losses[0]) / 2 or 1.0)
+        sane = halves[halves / ABSURD <= half_typical]
+        return cls(float(losses.min()), half_typical, max(2 * (sane[-1] / half_typical), 2.0))
+
+    def __call__(self, losses: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.minimum((losses / 2 - self.best / 2) / self.half_typical, self.ceiling)
+
+    def deviation(self, sd: Array) -> Array:
+        with np.errstate(over="ignore"):
+            return np.minimum(sd / 2 / self.half_typical, ABSURD)
+
+    def inverse(self, excess: Array) -> Array:
+        with np.errstate(over="ignore"):
+            losses = 2 * (self.best / 2 + excess * self.half_typical)
+        return losses.clip(-sys.float_info.max, sys.float_info.max)
+
+
+@dataclass(frozen=True)
+class Warp:
+    width: float
+    centre: float
+    spread: float
+
+    @classmethod
+    def of(cls, excess: Array, width: float) -> Self:
+        bent = np.log1p(excess / width)
+        return cls(width, float(bent.mean()), float(bent.std()) or 1 / width)
+
+    def __call__(self, excess: Array) -> Array:
+        return (np.log1p(excess / self.width) - self.centre) / self.spread
+
+    def slope(self, excess: Array) -> Array:
+        return 1 / ((self.width + excess) * self.spread)
+
+    def inverse(self, z: Array) -> Array:
+        """Below the best loss the map goes on as a straight line, so no improvement is ruled out."""
+        bent = np.minimum(z * self.spread + self.centre, 600)
+        return self.width * np.where(bent > 0, np.expm1(bent), bent)
+
+    def by_log_width(self, excess: Array) -> tuple[Array, Array]:
+        """The derivatives of z and of the log slope, with the centre and spread following the width."""
+        z, by_bent = self(excess), -excess / (self.width + excess)
+        by_log_spread = z @ by_bent / (len(z) * self.spread)
+        by_z = (by_bent - by_bent.mean()) / self.spread - z * by_log_spread
+        return by_z, -(1 + by_bent) - by_log_spread

@@ -1,0 +1,23 @@
+"""For when results give no direction, being failures or all alike: go where nothing has been."""
+
+import numpy as np
+
+from asktell_server.engine.arrays import Random
+from asktell_server.engine.batch import Batch
+from asktell_server.engine.history import History
+
+CANDIDATES = 64  # for each setting; with many more, the furthest is nearly always a corner
+LATEST = 1024  # trials to keep away from
+FAILURE_DISTANCE = 0.4  # a failure counts as this much nearer than it is
+
+
+def spread_out(batch: Batch, history: History, rng: Random) -> None:
+    space, trials = history.space, history.trials
+    rows = np.flatnonzero(trials.taken)[-LATEST:]
+    pool = space.sample(CANDIDATES + 4 * batch.missing, rng)
+    gaps = space.distances(pool, trials.points[rows]) * np.where(trials.failed[rows], FAILURE_DISTANCE, 1)
+    room = np.where(batch.is_new(pool), gaps.min(axis=1), 0)
+    while batch.missing and room.max() > 0:
+        point = pool[room.argmax()]
+        batch.add(point, "spread")
+        room = np.minimum(room, space.distances(pool, point[None])[:, 0])

@@ -1,0 +1,120 @@
+"""The settings that a study may try, as points: rows with one coordinate per parameter.
+
+Searches reach the space only through `sample`, `near`, `neighbours` and `project`.
+"""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from asktell_server.engine.arrays import Array, Keys, Mask, Random
+from asktell_server.engine.axes import Categories, Continuous, axis_of
+from asktell_server.spec.fields import Params
+from asktell_server.spec.parameters import Parameter
+
+RESOLUTION = 1e-9  # continuous coordinates closer than this are the same setting
+MOST_NEIGHBOURS = 256
+
+
+class Space:
+    def __init__(self, parameters: Sequence[Parameter]) -> None:
+        self._axes = {parameter.name: axis_of(parameter) for parameter in parameters}
+        axes = list(self._axes.values())
+        self._discrete = {
+            column: axis for column, axis in enumerate(axes) if not isinstance(axis, Continuous)
+        }
+        self.dimensions = len(axes)
+        self.categorical: Mask = np.array([isinstance(axis, Categories) for axis in axes])
+        self.continuous: Mask = np.array([isinstance(axis, Continuous) for axis in axes])
+        self.varying: Mask = np.array([isinstance(axis, Continuous) or axis.size > 1 for axis in axes])
+        sizes = [axis.size for axis in self._discrete.values()]
+        self.size: int | float = math.inf if self.continuous.any() else math.prod(sizes)
+        self._salts = np.random.default_rng(0).integers(2**64, size=self.dimensions, dtype=np.uint64)
+
+    def encode(self, settings: Sequence[Params]) -> Array:
+        columns = [axis.encode([setting[name] for setting in settings]) for name, axis in self._axes.items()]
+        return np.column_stack(columns)
+
+    def decode(self, point: Array) -> Params:
+        return {name: axis.decode(x) for (name, axis), x in zip(self._axes.items(), point, strict=True)}
+
+    def contains(self, points: Array) -> Mask:
+        """Which points lie within the bounds."""
+        return np.all((points >= 0) & ((points <= 1) | self.categorical), axis=1)
+
+    def keys(self, points: Array) -> Keys:
+        """A 64-bit hash of each point, equal for the same setting."""
+        rounded = np.where(self.continuous, np.rint(points / RESOLUTION), points) + 0.0  # no negative zero
+        mixed = rounded.view(np.uint64) ^ self._salts
+        for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
+            mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)
+        keys: Keys = (mixed ^ (mixed >> np.uint64(31))).sum(axis=1)
+        return keys
+
+    def distances(self, a: Array, b: Array) -> Array:
+        """Euclidean distances, in which two different categories are 1 apart."""
+        ordered = ~self.categorical
+        squared = cdist(a[:, ordered], b[:, ordered], "sqeuclidean")
+        if self.categorical.any():
+            squared += self.categorical.sum() * cdist(a[:, ~ordered], b[:, ~ordered], "hamming")
+        return np.sqrt(squared)
+
+    def from_unit(self, unit: Array) -> Array:
+        """The points that stand for positions in the unit cube. Evenly spread ones stay so."""
+        points = unit.copy()
+        for column, axis in self._discrete.items():
+            points[:, column] = axis.coordinates(axis.spread(unit[:, column]))
+        return points
+
+    def sample(self, count: int, rng: Random) -> Array:
+        return self.from_unit(rng.random((count, self.dimensions)))
+
+    def sample_levels(self, count: int, rng: Random) -> Array:
+        """Like `sample`, but the crowded end of a log scale is as likely as any other level."""
+        points = rng.random((count, self.dimensions))
+        for column, axis in self._discrete.items():
+            points[:, column] = axis.coordinates(np.floor(points[:, column] * axis.size))
+        return points
+
+    def everything(self) -> Array:
+        """Every point of a finite space."""
+        remaining, columns = np.arange(self.size, dtype=float), []
+        for axis in self._discrete.values():
+            remaining, levels = np.divmod(remaining, axis.size)
+            columns.append(axis.coordinates(levels))
+        return np.column_stack(columns)
+
+    def project(self, points: Array) -> Array:
+        """The nearest points that may be suggested."""
+        projected = points.clip(0, 1)
+        for column, axis in self._discrete.items():
+            projected[:, column] = axis.coordinates(axis.nearest(points[:, column]))
+        return projected
+
+    def near(self, centre: Array, radii: Array, rng: Random) -> Array:
+        """One point for each radius, which differs from the centre in one, a few or all parameters."""
+        shape = (len(radii), self.dimensions)
+        moved = centre + radii[:, None] * rng.normal(size=shape)
+        if self._discrete:
+            redrawn = ~self.continuous & (self.categorical | (rng.random(shape) < 0.3))
+            moved = np.where(redrawn, self.sample(len(radii), rng), moved)
+        share = rng.choice([1.5 / self.dimensions, 5 / self.dimensions, 1], (len(radii), 1))
+        return self.project(np.where(rng.random(shape) < share, moved, centre))
+
+    def neighbours(self, point: Array, rng: Random) -> Array:
+        """Points that differ by one step, or by one category."""
+        moves: list[tuple[int, float]] = []
+        for column, axis in self._discrete.items():
+            level = axis.nearest(point[column : column + 1])
+            others = (
+                np.arange(axis.size, dtype=float) if self.categorical[column] else np.r_[level - 1, level + 1]
+            )
+            others = others[(others != level) & (others >= 0) & (others < axis.size)]
+            moves += [(column, x) for x in axis.coordinates(rng.permutation(others)[:MOST_NEIGHBOURS])]
+        chosen = rng.permutation(len(moves))[:MOST_NEIGHBOURS]
+        points = np.tile(point, (len(chosen), 1))
+        for neighbour, index in zip(points, chosen, strict=True):
+            column, neighbour[column] = moves[index]
+        return points

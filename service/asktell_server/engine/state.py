@@ -1,0 +1,33 @@
+"""What one ask leaves for the next. It can always be rebuilt from the trials."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+
+class Fit(BaseModel):
+    """Hyperparameters, and what they were fitted to."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    theta: list[float]
+    shape: Literal["matern52", "rbf"]
+    outliers: list[int]  # rows of the history
+    results: int
+
+
+class State(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    design_index: int = 0
+    corrections: int = 0
+    fits: dict[str, Fit] = {}
+    failure_fit: Fit | None = None
+
+    @classmethod
+    def read(cls, text: str | None) -> Self:
+        try:
+            return cls.model_validate_json(text or "{}")
+        except ValidationError:
+            return cls()

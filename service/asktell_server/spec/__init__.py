@@ -1,0 +1,1 @@
+"""What users declare, send and get back: plain data that validates itself."""

@@ -1,0 +1,15 @@
+"""The sizes past which a request is refused."""
+
+BODY_BYTES = 32 * 2**20
+PARAMETERS = 1_000
+VALUES = 10_000
+ASK_COUNT = 1_536
+TRIALS = 1_000_000
+PAGE = 10_000
+PREDICT_POINTS = 100_000
+METADATA_BYTES = 64 * 2**10
+METADATA_DEPTH = 16
+OUTCOMES = 1_000
+NAME_LENGTH = 200
+NOTE_LENGTH = 10_000
+INTEGER = 2**53  # beyond it, JSON readers lose digits

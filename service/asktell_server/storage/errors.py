@@ -1,0 +1,2 @@
+class Unavailable(Exception):
+    """The database cannot be used: it is locked, full, unreadable or not ours."""

@@ -1,0 +1,71 @@
+"""Creates, shows and deletes studies, and lists their trials."""
+
+import secrets
+import uuid
+from typing import get_args
+
+from asktell_server.spec.errors import Conflict, show
+from asktell_server.spec.replies import State, Study, StudyList, TrialPage
+from asktell_server.spec.requests import Create
+from asktell_server.storage.database import Database
+from asktell_server.storage.transaction import StoredStudy, Transaction
+from asktell_server.studies.lookup import find_study
+from asktell_server.studies.repeats import Repeatable
+
+
+def create_study(database: Database, request: Create) -> tuple[Study, bool]:
+    """The study, and whether this request made it."""
+    repeatable = Repeatable("create", request)
+    with database.write() as transaction:
+        if study := transaction.study(request.name):
+            if first_reply := repeatable.recall(transaction, study, Study):
+                return first_reply, True
+            if difference := request.difference(study.definition):
+                raise Conflict(
+                    f"study {show(request.name)} exists with another definition: {difference}; "
+                    "send the same definition or choose another name"
+                )
+            return _describe(transaction, study), False
+        seed = secrets.randbits(48) if request.seed is None else request.seed
+        study = transaction.add_study(request, uid=str(uuid.uuid4()), seed=seed)
+        reply = _describe(transaction, study)
+        repeatable.remember(transaction, study, reply)
+        return reply, True
+
+
+def list_studies(database: Database) -> StudyList:
+    with database.read() as transaction:
+        return StudyList(studies=[_describe(transaction, study) for study in transaction.studies()])
+
+
+def show_study(database: Database, name: str, uid: str | None) -> Study:
+    with database.read() as transaction:
+        return _describe(transaction, find_study(transaction, name, uid))
+
+
+def delete_study(database: Database, name: str, uid: str | None) -> None:
+    with database.write() as transaction:
+        transaction.delete_study(find_study(transaction, name, uid))
+
+
+def list_trials(
+    database: Database, name: str, uid: str | None, after: int, limit: int, state: State | None
+) -> TrialPage:
+    with database.read() as transaction:
+        trials = transaction.trial_page(find_study(transaction, name, uid), after, limit + 1, state)
+    return TrialPage(trials=trials[:limit], next=trials[limit - 1].id if len(trials) > limit else None)
+
+
+def _describe(transaction: Transaction, study: StoredStudy) -> Study:
+    definition = study.definition
+    return Study(
+        name=definition.name,
+        uid=study.uid,
+        parameters=definition.parameters,
+        objectives=definition.objectives,
+        budget=definition.budget,
+        seed=study.seed,
+        method=definition.resolved_method,
+        counts=dict.fromkeys(get_args(State), 0) | transaction.counts(study),
+        created_at=study.created_at,
+    )
