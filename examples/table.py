@@ -69,7 +69,8 @@ def _split(text: str, outcome: str) -> tuple[str, list[str], dict[int, list[str]
         rows = ([cell.strip() for cell in row] for row in reader)
         for header in rows:
             if outcome.casefold() in map(str.casefold, header) and sum(map(bool, header)) > 1:
-                return delimiter, header, {reader.line_num: row for row in rows if any(row) and row != header}
+                body = {reader.line_num: row for row in rows}  # noqa: B035
+                return delimiter, header, {line: row for line, row in body.items() if any(row)}
     raise ValueError(
         f"no row names the column {outcome!r} beside others, split by commas, semicolons or tabs"
     )

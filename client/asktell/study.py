@@ -3,11 +3,12 @@
 import copy
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
 from urllib.parse import quote
 
 from asktell.connection import Connection
-from asktell.errors import Done
+from asktell.errors import Done, NotFound
 from asktell.optimize import Objective, optimize
 from asktell.records import Best, Interval, Trial, read_prediction
 
@@ -135,7 +136,8 @@ class Study:
         return dict(self._get("")["counts"])
 
     def delete(self) -> None:
-        self._connection.send("DELETE", self._path, {"uid": self.uid})
+        with suppress(NotFound):  # a repeat after a lost reply finds it gone
+            self._connection.send("DELETE", self._path, {"uid": self.uid})
 
     def retrying_for(self, seconds: float) -> Self:
         """The same study, with another limit on how long its requests wait for an absent server."""

@@ -162,10 +162,19 @@ class _Trainer:
                 if row is None:
                     break
                 rival = self._fit(best.fit.shape, sorted({*best.fit.outliers} ^ {row}), best.fit.theta)
-                if rival.cost > best.cost:
+                if rival.cost > best.cost or self._replicates_scatter(rival.fit, row):
                     break
                 best = rival
         return best
+
+    def _replicates_scatter(self, fit: Fit, row: int) -> bool:
+        """Whether an outlier has replicates, and they surprise too. That is noise, not a glitch."""
+        keys = self._results.keys
+        if row not in fit.outliers or np.sum(keys[self._results.rows] == keys[row]) == 1:
+            return False
+        surrogate = self.surrogate(fit)
+        residual, sd = surrogate.posterior.leave_one_out()
+        return bool(np.all(abs(residual / sd)[keys[surrogate.rows] == keys[row]] > SURPRISE))
 
     def _forgiven(self, surrogate: Surrogate) -> int | None:
         """The outlier that the model has come closest to expecting, if it is close."""

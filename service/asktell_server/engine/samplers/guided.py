@@ -37,8 +37,12 @@ class Guided:
         self._centre, self._level = known[best], float(means[best])
         self._success = []
         if failure := model.failure:
-            halfway = float(failure.standardize(np.array(0.5)))
-            self._success = [(failure.posterior, chance_below(halfway, failure.noise))]
+            # Halfway between sure failure and the safest setting seen, since runs may also fail anywhere.
+            safest = max(
+                failure.posterior.mean(failure.posterior.x).min(), failure.standardize(np.array(0.0))
+            )
+            self._doomed = float(safest + failure.standardize(np.array(1.0))) / 2
+            self._success = [(failure.posterior, chance_below(self._doomed, failure.noise))]
 
     def fill(self) -> None:
         picks = math.ceil(self._batch.missing / MOST_SEARCHES)
@@ -78,6 +82,9 @@ class Guided:
         running = np.vstack([self._running, self._batch.points])
         if len(running) and self._space.continuous.any():
             allowed &= self._space.distances(points, running).min(axis=1) >= self._elbow_room()
+        # Where runs fail, no result ever corrects the model's hopes, which outweigh even a slim chance.
+        if failure := self._model.failure:
+            allowed &= failure.posterior.mean(points) < self._doomed
         return allowed
 
     def _pick(self, pool: Array, posterior: Posterior, level: float, picks: int) -> bool:

@@ -1,0 +1,125 @@
+"""Speaks the HTTP contract directly, as a lab script would."""
+
+import itertools
+import math
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from threading import Barrier
+from urllib.parse import quote
+
+import httpx
+
+ROOT = Path(__file__).parent.parent
+
+
+def real(name="x", low=0, high=1, **options):
+    return {"name": name, "type": "float", "low": low, "high": high, **options}
+
+
+def whole(name, low, high, **options):
+    return {"name": name, "type": "int", "low": low, "high": high, **options}
+
+
+def ordinal(name, values, **options):
+    return {"name": name, "type": "ordinal", "values": values, **options}
+
+
+def categorical(name, values):
+    return {"name": name, "type": "categorical", "values": values}
+
+
+def unique_name():
+    return f"study-{uuid.uuid4().hex}"
+
+
+def definition(*parameters, goal="minimize", **fields):
+    return {
+        "name": unique_name(),
+        "parameters": list(parameters) or [real("x"), real("y")],
+        "objectives": [{"name": "loss", "goal": goal}],
+        "seed": 1,
+        **fields,
+    }
+
+
+def bowl(params):
+    return (params["x"] - 0.3) ** 2 + (params["y"] - 0.7) ** 2
+
+
+def smallest_gap(trials):
+    points = [list(trial["params"].values()) for trial in trials]
+    return min(math.dist(a, b) for a, b in itertools.combinations(points, 2))
+
+
+def at_once(*calls):
+    barrier = Barrier(len(calls))
+
+    def run(call):
+        barrier.wait()
+        return call()
+
+    with ThreadPoolExecutor(len(calls)) as pool:
+        return list(pool.map(run, calls))
+
+
+def ok(response, status=200):
+    assert response.status_code == status, response.text
+    return response.json()
+
+
+def refused(response, status, *words):
+    assert response.status_code == status, response.text
+    assert response.headers["content-type"] == "application/problem+json"
+    problem = response.json()
+    assert problem["status"] == status
+    for word in words:
+        assert word in problem["detail"]
+
+
+class Api(httpx.Client):
+    def __init__(self, url):
+        super().__init__(base_url=url, timeout=120, trust_env=False)
+
+    def create(self, *parameters, **fields):
+        return Study(self, ok(self.post("/studies", json=definition(*parameters, **fields)), 201)["name"])
+
+
+class Study:
+    def __init__(self, api, name):
+        self.api, self.name, self.path = api, name, f"/studies/{quote(name, safe='')}"
+
+    def post(self, route, **body):
+        return self.api.post(f"{self.path}/{route}", json=body)
+
+    def get(self, route="", **query):
+        return ok(self.api.get(f"{self.path}/{route}".removesuffix("/"), params=query))
+
+    def ask(self, count=1, **body):
+        return ok(self.post("ask", count=count, **body))["trials"]
+
+    def tell(self, **body):
+        return ok(self.post("tell", **body))["trials"][-1]
+
+    def add(self, objective, settings):
+        self.tell(results=[{"params": params, "value": objective(params)} for params in settings])
+
+    def trials(self):
+        return self.get("trials")["trials"]
+
+    def predict(self, **params):
+        return ok(self.post("predict", points=[params]))["predictions"][0]["loss"]
+
+    def recommended(self):
+        [recommendation] = self.get("best")["recommended"]
+        return recommendation
+
+    def run(self, objective, count):
+        """Ask and tell one at a time, and return the settings. None from the objective is a failure."""
+        settings = []
+        for _ in range(count):
+            [trial] = self.ask()
+            value = objective(trial["params"])
+            self.tell(trial=trial["id"], **({"state": "failed"} if value is None else {"value": value}))
+            settings.append(trial["params"])
+        return settings

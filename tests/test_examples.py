@@ -1,0 +1,74 @@
+"""The examples and the README run as written."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from helpers import ROOT
+
+TABLES = Path(os.environ.get("ASKTELL_TABLES", "tables"))
+TABLE = "solvent,heat,yield\n" + "".join(
+    f"{solvent},{heat}.5,{90 - abs(heat - 60) - 10 * rank}.25\n"
+    for rank, solvent in enumerate(["DMSO", "NA", "water"])
+    for heat in range(20, 100, 10)
+)
+
+
+def python(*arguments, **options):
+    return subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True, **options)
+
+
+def optimize_table(path, *options):
+    return python("examples/optimize_table.py", path, "--maximize", "yield", *options)
+
+
+def readme_block(language, containing):
+    blocks = re.findall(
+        rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
+    )
+    return next(block for block in blocks if containing in block)
+
+
+def test_the_demo():
+    ended = python("examples/demo.py")
+    assert "60/60" in ended.stderr
+    assert float(re.search(r"Best measured: trial \d+, yield = ([\d.]+)", ended.stdout)[1]) > 60
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
+def test_the_readmes_curl_calls(server):
+    script = readme_block("sh", "curl").replace("localhost:8000", server.url)
+    ended = subprocess.run(
+        script, shell=True, capture_output=True, text=True, env=os.environ | {"no_proxy": "*"}
+    )
+    assert '"state":"completed"' in ended.stdout, ended.stdout
+
+
+def test_the_readmes_python(server):
+    ended = python("-c", readme_block("python", "create_study"), env=os.environ | {"ASKTELL_URL": server.url})
+    assert "Recommended: trial" in ended.stdout, ended.stderr
+
+
+def test_workers_find_the_best_row_of_a_spreadsheets_table_through_a_crash(tmp_path):
+    saved = "Plate 7\n\n" + TABLE.replace(",", ";").replace(".", ",").replace("DMSO;60", "DMSO ;60") + ";;\n"
+    (tmp_path / "table.csv").write_text(saved, encoding="utf-8-sig", newline="\r\n")
+    ended = optimize_table(tmp_path / "table.csv", "--budget=24")
+    assert "yield 90.25 at {'solvent': 'DMSO', 'heat': 60.5}" in ended.stdout, ended.stderr
+
+
+def test_a_cell_that_is_no_number_is_named(tmp_path):
+    (tmp_path / "table.csv").write_text(TABLE + "water,hot,3\n")
+    assert "line 26 has 'hot' for 'heat'" in optimize_table(tmp_path / "table.csv").stderr
+
+
+@pytest.mark.skipif(not TABLES.is_dir(), reason="ASKTELL_TABLES names no folder of measured tables")
+def test_real_reaction_yields():
+    ended = optimize_table(TABLES / "direct_arylation.csv", "--seeds=4")
+    assert float(re.search(r"Mean best yield in 4 of 4 studies: ([\d.]+)", ended.stdout)[1]) > 75, (
+        ended.stdout
+    )
