@@ -4,7 +4,9 @@ import json
 import socket
 
 import pytest
+from pydantic import ValidationError
 
+from asktell_server.spec.requests import Create, Tell
 from helpers import categorical, definition, ok, ordinal, real, refused, whole
 
 JSON = {"Content-Type": "application/json"}
@@ -50,6 +52,7 @@ def send(api, path, body):
         (real(type="double"), ['parameters[0].type is "double"', "float"]),
         (real(type=["float"]), ["parameters[0].type"]),
         ({"name": "x", "low": 0, "high": 1}, ["parameters[0].type is missing"]),
+        ({"name": "x", "typ": "float"}, ["parameters[0].type is missing", '"typ"']),
         ({"name": "x", "type": "float", "low": 0}, ["parameters[0].high is missing"]),
         (whole("n", 0.5, 3), ["parameters[0].low is 0.5", "integer"]),
         (whole("n", 0, 2**70), ["parameters[0].high"]),
@@ -166,6 +169,21 @@ def test_a_body_that_is_not_sound_json(api, study, content, word):
     refused(api.post(f"{study.path}/tell", content=content, headers=JSON), 422, word)
 
 
+@pytest.mark.parametrize(
+    ("kind", "body"),
+    [
+        (Create, definition(*[categorical("c", [None] * 50)] * 50)),
+        (Tell, {"results": [{"values": dict.fromkeys("abc", "high")}] * 50}),
+        (Tell, {"params": dict.fromkeys("abc")}),
+        (Tell, {"sd": dict.fromkeys("abc", -1)}),
+    ],
+)
+def test_validation_stops_at_the_first_error(kind, body):
+    with pytest.raises(ValidationError) as refusal:
+        kind.model_validate(body)
+    assert refusal.value.error_count() == 1
+
+
 def test_a_form_is_told_which_header_to_add(api, study):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     refused(api.post(f"{study.path}/ask", content=b"{}", headers=form), 415, "Content-Type: application/json")
@@ -194,4 +212,4 @@ def test_what_does_not_exist(api, study):
     refused(study.post("tell", trial=3, value=1), 404, "trial 3")
     refused(api.post("/studies/%00%ff/ask"), 404, "no study")
     refused(api.get("/nothing"), 404, "/nothing")
-    refused(api.get(f"{study.path}/ask"), 405, "GET")
+    refused(api.get(f"{study.path}/ask"), 405, "use POST")

@@ -18,7 +18,7 @@ class Tensor:
     """Behaves as a torch tensor of one element does."""
 
     def __init__(self, number):
-        self.item = self.tolist = lambda: number
+        self.tolist = lambda: number
 
 
 class LosesEveryFirstReply(httpx.HTTPTransport):
@@ -67,7 +67,8 @@ def test_every_kind_of_tell(client):
 
 
 @pytest.mark.parametrize(
-    "value", [np.float32(2), np.int64(2), np.array(2.0), np.array([2]), Tensor(2), Decimal(2)]
+    "value",
+    [np.float32(2), np.int64(2), np.array(2.0), np.array([2]), Tensor(2), Decimal(2), np.longdouble(2)],
 )
 def test_numpy_and_torch_values_are_numbers(client, value):
     parameters = {"n": asktell.Int(np.int64(1), Tensor(5)), "c": asktell.Categorical(np.array([True, False]))}
@@ -84,8 +85,9 @@ def test_numpy_and_torch_values_are_numbers(client, value):
 def test_refusals_are_exceptions_with_the_servers_words(client):
     study = client.create_study(unique_name(), SQUARE, minimize="loss")
     trial = study.ask()
-    with pytest.raises(asktell.Invalid, match="failed"):
-        study.tell(trial, float("nan"))
+    for nothing in (float("nan"), np.ma.masked):
+        with pytest.raises(asktell.Invalid, match="failed"):
+            study.tell(trial, nothing)
     with pytest.raises(asktell.NotFound, match="trial 9"):
         study.tell(9, 1)
     with pytest.raises(asktell.Conflict, match="budget"):
@@ -93,7 +95,10 @@ def test_refusals_are_exceptions_with_the_servers_words(client):
     with pytest.raises(TypeError, match=r"asktell\.Float"):
         client.create_study(study.name, {"x": (0, 1)}, minimize="loss")
     study.delete()
-    client.create_study(study.name, SQUARE, minimize="loss").ask()
+    successor = client.create_study(study.name, SQUARE, minimize="loss")
+    successor.ask()
+    with pytest.raises(asktell.Conflict, match="another study"):
+        successor.tell(trial, 1)
     with pytest.raises(asktell.Conflict, match="uid"):
         study.tell(trial, 1)
 

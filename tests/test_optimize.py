@@ -2,6 +2,10 @@
 
 import _thread
 import itertools
+import os
+import signal
+import subprocess
+import sys
 import threading
 
 import httpx
@@ -72,6 +76,42 @@ def test_it_gives_up_with_the_error_if_everything_fails(client, budget, workers,
     assert isinstance(gave_up.value.__cause__, ZeroDivisionError)
     assert study.counts()["failed"] <= most
     assert study.counts()["pending"] == 0
+
+
+def test_what_is_returned_beside_the_result_never_costs_it(client):
+    returned = {"loss": 0.8, "seconds": 3, "norm": float("nan"), "checkpoint": "a.pt", "x": 1}
+    [trial] = create(client, budget=1).optimize(lambda x, y: returned).observed
+    assert trial.values == {"loss": 0.8, "seconds": 3}
+    assert trial.metadata == {"norm": "nan", "checkpoint": "a.pt", "x": "1"}
+
+
+def test_a_trial_settled_by_hand_does_not_end_the_loop(client, caplog):
+    def objective(x, y):
+        study.fail(1)
+        return 0.25
+
+    study = create(client, budget=3)
+    study.optimize(objective)
+    assert states(study) == {"failed": 1, "completed": 2}
+    assert "Trial 1 is left as it is" in caplog.text
+    assert "0.25" in caplog.text
+
+
+@pytest.mark.skipif(os.name == "nt", reason="signals a process group")
+def test_ctrl_c_in_a_terminal_cancels_trials_whose_subprocesses_it_kills(client, server):
+    study = create(client)
+    script = f"""
+import asktell, signal, subprocess
+signal.signal(signal.SIGINT, signal.default_int_handler)
+train = lambda x, y: subprocess.run("echo started; exec sleep 60", shell=True, check=True)
+asktell.Client({server.url!r}).study({study.name!r}).optimize(train, workers=4, progress=False)
+"""
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, start_new_session=True
+    ) as job:
+        assert [job.stdout.readline() for _ in range(4)] == [b"started\n"] * 4
+        os.killpg(job.pid, signal.SIGINT)
+    assert states(study) == {"cancelled": 4}
 
 
 def test_a_wrong_signature_spends_nothing(client):

@@ -111,6 +111,13 @@ def test_the_search_learns_to_avoid_a_region_that_fails(api):
     assert study.get("best")["observed"][0]["values"]["loss"] < -0.57
 
 
+def test_a_large_batch_stays_in_the_small_region_that_works(api):
+    study, rng = api.create(), np.random.default_rng(0)
+    for x, y in np.vstack([rng.random((50, 2)), 0.2 * rng.random((6, 2))]).tolist():
+        study.tell(params={"x": x, "y": y}, **({"value": x + y} if max(x, y) < 0.2 else {"state": "failed"}))
+    assert sum(max(trial["params"].values()) < 0.3 for trial in study.ask(96)) >= 72
+
+
 def test_zero_is_a_result(api):
     study = api.create()
     study.ask(2)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from asktell_server.spec.definition import Definition
 from helpers import Study, bowl, categorical, definition, ok, real, refused, unique_name, whole
 
 
@@ -30,6 +31,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
 def test_the_shown_seed_and_method_reproduce_a_study(api):
     first = api.create(seed=None)
     shown = first.get()
+    ok(api.post("/studies", json={field: shown[field] for field in Definition.model_fields}))
     assert api.create(seed=shown["seed"], method=shown["method"]).run(bowl, 8) == first.run(bowl, 8)
 
 

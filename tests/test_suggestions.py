@@ -55,6 +55,12 @@ def test_a_space_too_large_to_search_whole_is_still_used_up(api, method):
     assert ok(study.post("ask"))["status"] == "done"
 
 
+def test_a_large_space_is_never_called_exhausted_early(api):
+    study = api.create(whole("a", 1, 10_000, log=True))
+    study.tell(params={"a": 5}, state="failed")
+    assert len({trial["params"]["a"] for _ in range(2) for trial in study.ask(1536)}) == 2 * 1536
+
+
 def test_asks_at_once_before_any_result_are_well_spread(api):
     study = api.create()
     trials = [trial for [trial] in at_once(*[study.ask] * 16)]

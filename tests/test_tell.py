@@ -60,11 +60,32 @@ def test_tells_merge_by_outcome(study):
     assert study.trials()[0]["values"] == {"loss": 2, "cost": 5}
 
 
+def test_a_late_outcome_may_resemble_one_that_is_filled(study):
+    study.tell(trial=1, value=0)
+    assert study.tell(trial=1, values={"losses": 2})["values"] == {"loss": 0, "losses": 2}
+    assert ok(study.post("trials/1/correct", values={"losses": None}))["trials"][0]["values"] == {"loss": 0}
+
+
+def test_a_tell_changes_no_setting_or_exclusion_of_a_finished_trial(study):
+    told = study.tell(trial=1, value=1, params={"heat": 1, "layers": 20}, excluded=True)
+    assert study.tell(trial=1, value=1, params={"heat": 1}) == told
+    refused(study.post("tell", trial=1, params={"layers": 2}), 409, "params.layers", "correct")
+    refused(study.post("tell", trial=1, excluded=False), 409, "excluded", "correct")
+
+
+def test_many_additions_to_one_trial_take_room_in_proportion(study):
+    study.tell(trial=1, value=1)
+    response = study.post("tell", results=[{"trial": 1, "metadata": {f"epoch {i}": i}} for i in range(500)])
+    assert len(ok(response)["trials"][0]["metadata"]) == 500
+    assert len(response.content) < 500 * 200
+    refused(study.post("tell", results=[{"trial": 1, "note": str(i)} for i in range(501)]), 422, "1,000")
+
+
 def test_a_later_note_loses_nothing(study):
     study.tell(trial=1, value=2, note="cloudy", metadata={"lot": 1})
     told = study.tell(trial=1, note="cleared overnight", metadata={"photo": "a.png"})
     assert (told["note"], told["metadata"]) == ("cleared overnight", {"lot": 1, "photo": "a.png"})
-    assert told["history"][0]["was"] == {"note": "cloudy", "metadata": {"lot": 1}}
+    assert told["history"][0]["was"] == {"note": "cloudy", "metadata": {"photo": None}}
     assert study.tell(trial=1, value=2, note="cloudy", metadata={"lot": 1}) == told
 
 

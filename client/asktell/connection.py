@@ -130,12 +130,18 @@ def _detail(response: httpx.Response) -> str:
     return f"{response.status_code} {response.reason_phrase}: {response.text[:200]!r}"
 
 
+def scalar(value: Any) -> Any:
+    """An array or tensor of one element is that number, and a masked one is None."""
+    plain = value.tolist() if hasattr(value, "tolist") else value
+    return scalar(plain[0]) if isinstance(plain, list) and len(plain) == 1 else plain
+
+
 def _plain(value: Any) -> Any:
     """What JSON cannot write by itself: numpy and torch values, decimals, ranges."""
     if hasattr(value, "items"):
         return dict(value.items())
-    if hasattr(value, "tolist"):
-        return value.tolist()
+    if hasattr(value, "tolist") and type(plain := value.tolist()) is not type(value):
+        return plain
     if isinstance(value, SupportsFloat):
         return float(value)
     if isinstance(value, Iterable) and not isinstance(value, bytes):

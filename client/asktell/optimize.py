@@ -1,16 +1,18 @@
 """The loop behind `Study.optimize`: workers that ask, run the objective and tell."""
 
 import inspect
+import math
 import os
 import socket
 import threading
+import time
 import traceback
 import uuid
-from collections.abc import Callable
-from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
-from asktell.errors import AsktellError, Done, Invalid, ObjectiveFailed
+from asktell.connection import logger, scalar
+from asktell.errors import AsktellError, Conflict, Done, Invalid, ObjectiveFailed, Unavailable
 from asktell.progress import Display
 from asktell.records import Trial
 
@@ -21,6 +23,7 @@ Objective = Callable[..., Any]
 
 MOST_FAILURES = 20  # in a row
 NOTE_LENGTH = 2000
+SIGNAL_SECONDS = 0.5  # for Ctrl-C to reach us, after it has killed the objective's subprocess
 CLEAN_UP_SECONDS = 3.0  # how long Ctrl-C waits for an absent server
 
 
@@ -37,9 +40,10 @@ def optimize(study: "Study", objective: Objective, workers: int, trials: int | N
             else:
                 _work_in_threads(crew)
         except BaseException as interruption:
-            run.stopping = True
+            run.stopping.set()
+            deadline = time.monotonic() + CLEAN_UP_SECONDS
             for worker in crew:
-                worker.abandon(interruption)
+                worker.abandon(interruption, max(deadline - time.monotonic(), 0))
             raise
     run.raise_trouble()
 
@@ -62,14 +66,14 @@ def _work_in_threads(crew: list["_Worker"]) -> None:
         thread.start()
     for thread in threads:
         while thread.is_alive():
-            thread.join(0.2)  # without a timeout, Windows would not deliver Ctrl-C
+            thread.join(0.02)  # Ctrl-C is noticed only between waits
 
 
 class _Run:
     """What the workers of one call share."""
 
     def __init__(self, trials: int | None, display: Display) -> None:
-        self.stopping = False
+        self.stopping = threading.Event()
         self._left, self._display, self._lock = trials, display, threading.Lock()
         self._failures, self._any_result = 0, False
         self._last_failure: Exception | None = None
@@ -79,20 +83,20 @@ class _Run:
         with self._lock:
             if self._left is not None:
                 self._left -= 1
-            return not self.stopping and (self._left is None or self._left >= 0)
+            return not self.stopping.is_set() and (self._left is None or self._left >= 0)
 
     def record(self, trial: Trial, failure: Exception | None) -> None:
         with self._lock:
             self._display.advance(trial)
             self._any_result |= failure is None
             self._failures = 0 if failure is None else self._failures + 1
-            if failure is not None and not self.stopping:
+            if failure is not None and not self.stopping.is_set():
                 self._last_failure = failure
                 if self._failures >= MOST_FAILURES:
                     self.stop(self._gave_up())
 
     def stop(self, error: BaseException) -> None:
-        self.stopping = True
+        self.stopping.set()
         self._errors.append(error)
 
     def _gave_up(self) -> ObjectiveFailed:
@@ -129,10 +133,13 @@ class _Worker:
             except Done:
                 self._request_id = None
                 return
-            if self._run.stopping:
-                self._study.cancel(trial)
-            else:
-                self._run.record(*self._evaluate(trial))
+            try:
+                self._evaluate(trial)
+            except Conflict as conflict:  # somebody settled it by hand meanwhile
+                result = self._result and self._result[1]
+                logger.warning(
+                    "Trial %d is left as it is, without its result %r: %s", trial.id, result, conflict
+                )
             self._request_id = self._result = None
 
     def work_or_abandon(self) -> None:
@@ -140,37 +147,66 @@ class _Worker:
             self.work()
         except BaseException as error:
             self._run.stop(error)
-            self.abandon(error)
+            self.abandon(error, CLEAN_UP_SECONDS)
 
-    def _evaluate(self, trial: Trial) -> tuple[Trial, Exception | None]:
+    def _evaluate(self, trial: Trial) -> None:
+        if self._run.stopping.is_set():
+            self._study.cancel(trial)
+            return
         try:
             value = self._objective(**trial.params)
         except Exception as error:
-            return self._fail(trial, error), error
+            if self._run.stopping.wait(SIGNAL_SECONDS if threading.current_thread().daemon else 0):
+                self._study.cancel(trial)
+            else:
+                self._fail(trial, error)
+            return
         self._result = trial, value
         try:
-            return self._study.tell(trial, value), None
-        except (Invalid, TypeError, ValueError, RuntimeError) as refusal:  # NaN, None, or not a number
-            failure = ValueError(f"the objective returned {value!r:.1000}: {refusal}")
-            return self._fail(trial, failure), failure
+            told = _tell(self._study, trial, value)
+        except (Invalid, TypeError, ValueError) as refusal:  # NaN, None, or not a number
+            self._fail(trial, ValueError(f"the objective returned {value!r:.1000}: {refusal}"))
+        else:
+            self._run.record(told, None)
 
-    def _fail(self, trial: Trial, error: Exception) -> Trial:
+    def _fail(self, trial: Trial, error: Exception) -> None:
         text = "".join(traceback.format_exception_only(error)).strip()[:NOTE_LENGTH]
-        return self._study.fail(trial, text.replace("\0", "").encode(errors="replace").decode())
+        self._run.record(
+            self._study.fail(trial, text.replace("\0", "").encode(errors="replace").decode()), error
+        )
 
-    def abandon(self, cause: BaseException) -> None:
+    def abandon(self, cause: BaseException, seconds: float) -> None:
         """Tell the result if there is one, or else cancel the trial."""
-        study, request_id, result = self._study.retrying_for(CLEAN_UP_SECONDS), self._request_id, self._result
+        study, request_id, result = self._study.retrying_for(seconds), self._request_id, self._result
         self._request_id = self._result = None
         if result:
             try:
-                study.tell(*result)
+                _tell(study, *result)
             except Exception:
                 trial, value = result
                 cause.add_note(
                     f"Not stored: trial {trial.id} of {study!r}, at {trial.params}, gave {value!r}"
                 )
         elif request_id:
-            with suppress(AsktellError):
+            try:
                 # Repeating the ask finds its trial even if the reply never arrived.
                 study.cancel(study.ask(worker=self._name, request_id=request_id))
+            except Unavailable:
+                cause.add_note(f"The server is away, so a trial of worker {self._name} may stay pending")
+            except AsktellError:
+                return  # it has no trial, or its trial has ended
+
+
+def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
+    """Whatever an objective returns beside its numbers becomes metadata, and costs no result."""
+    if not isinstance(returned, Mapping):
+        return study.tell(trial, returned)
+    objectives = {objective["name"] for objective in study.objectives}
+    values, metadata = {}, {}
+    for name, value in zip(returned, map(scalar, returned.values()), strict=True):
+        measured = isinstance(value, SupportsFloat) and not isinstance(value, bool) and math.isfinite(value)
+        if name in objectives or (measured and name not in trial.params):
+            values[name] = value
+        else:
+            metadata[name] = str(value)[:NOTE_LENGTH]
+    return study.tell(trial, values, metadata=metadata)

@@ -38,14 +38,15 @@ class Trial:
     created_at: datetime = field(repr=False)
     finished_at: datetime | None = field(repr=False)
     history: list[dict[str, Any]] = field(repr=False)
+    study_uid: str = field(repr=False)
 
     @classmethod
-    def read(cls, reply: dict[str, Any]) -> Self:
+    def read(cls, reply: dict[str, Any], study_uid: str) -> Self:
         known: dict[str, Any] = {each.name: reply.get(each.name) for each in fields(cls)}
         times = {
             key: known[key] and datetime.fromisoformat(known[key]) for key in ("created_at", "finished_at")
         }
-        known.update(times, prediction=read_prediction(known["prediction"]))
+        known.update(times, study_uid=study_uid, prediction=read_prediction(known["prediction"]))
         return cls(**known)
 
 
@@ -64,12 +65,12 @@ class Best:
     recommended: list[Recommendation]
 
     @classmethod
-    def read(cls, reply: dict[str, Any]) -> Self:
+    def read(cls, reply: dict[str, Any], study_uid: str) -> Self:
         recommended = [
             Recommendation(each["params"], read_prediction(each.get("prediction")), each["trial"])
             for each in reply["recommended"]
         ]
-        return cls([Trial.read(trial) for trial in reply["observed"]], recommended)
+        return cls([Trial.read(trial, study_uid) for trial in reply["observed"]], recommended)
 
     def __str__(self) -> str:
         lines = []

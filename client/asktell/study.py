@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
 from urllib.parse import quote
 
-from asktell.connection import Connection
-from asktell.errors import Done, NotFound
+from asktell.connection import Connection, scalar
+from asktell.errors import Conflict, Done, NotFound
 from asktell.optimize import Objective, optimize
 from asktell.records import Best, Interval, Trial, read_prediction
 
@@ -58,7 +58,7 @@ class Study:
             time.sleep(reply["retry_after"])
         if reply["status"] == "done":
             raise Done(reply["reason"])
-        trials = [Trial.read(trial) for trial in reply["trials"]]
+        trials = [Trial.read(trial, self.uid) for trial in reply["trials"]]
         return trials[0] if count is None else trials
 
     def __iter__(self) -> Iterator[Trial]:
@@ -78,7 +78,7 @@ class Study:
         **details: Unpack[Details],
     ) -> Trial:
         """Store a result: a number, or numbers by outcome. `params` says what was really run."""
-        return self._tell("tell", trial=_id(trial), params=params, **_values(value), **details)
+        return self._tell("tell", trial=self._id(trial), params=params, **_values(value), **details)
 
     def add(self, params: Mapping[str, Any], value: Values, **details: Unpack[Details]) -> Trial:
         """Store a result that nobody asked for."""
@@ -86,11 +86,11 @@ class Study:
 
     def fail(self, trial: Trial | int, note: str | None = None) -> Trial:
         """It ran and gave nothing. Later suggestions avoid such settings."""
-        return self._tell("tell", trial=_id(trial), state="failed", note=note)
+        return self._tell("tell", trial=self._id(trial), state="failed", note=note)
 
     def cancel(self, trial: Trial | int) -> Trial:
         """It was never run. The budget is refunded."""
-        return self._tell("tell", trial=_id(trial), state="cancelled")
+        return self._tell("tell", trial=self._id(trial), state="cancelled")
 
     def correct(
         self,
@@ -103,7 +103,7 @@ class Study:
     ) -> Trial:
         """Change a finished trial. What it said before stays in its history."""
         return self._tell(
-            f"trials/{_id(trial)}/correct", params=params, reason=reason, **_values(value), **details
+            f"trials/{self._id(trial)}/correct", params=params, reason=reason, **_values(value), **details
         )
 
     def optimize(
@@ -117,7 +117,7 @@ class Study:
         return self.best()
 
     def best(self) -> Best:
-        return Best.read(self._get("/best"))
+        return Best.read(self._get("/best"), self.uid)
 
     def predict(self, points: Sequence[Mapping[str, Any]]) -> list[dict[str, Interval]]:
         """What the model expects at each setting, by outcome."""
@@ -127,7 +127,7 @@ class Study:
         trials, after = [], 0
         while after is not None:
             page = self._get("/trials", after=after, state=state)
-            trials += [Trial.read(trial) for trial in page["trials"]]
+            trials += [Trial.read(trial, self.uid) for trial in page["trials"]]
             after = page["next"]
         return trials
 
@@ -153,19 +153,19 @@ class Study:
         return self._connection.post(f"{self._path}/{route}", {"uid": self.uid, **fields})
 
     def _tell(self, route: str, **fields: Any) -> Trial:
-        return Trial.read(self._post(route, **fields)["trials"][0])
+        return Trial.read(self._post(route, **fields)["trials"][0], self.uid)
 
-
-def _id(trial: Trial | int) -> int:
-    return trial.id if isinstance(trial, Trial) else trial
+    def _id(self, trial: Trial | int) -> int:
+        if not isinstance(trial, Trial):
+            return trial
+        if trial.study_uid != self.uid:
+            raise Conflict(
+                f"trial {trial.id} came from another study than {self.name!r}; tell it to that one"
+            )
+        return trial.id
 
 
 def _values(value: Values | None) -> dict[str, Any]:
     if isinstance(value, Mapping):
-        return {"values": {name: _number(each) for name, each in value.items()}}
-    return {"value": _number(value)}
-
-
-def _number(value: Any) -> Any:
-    """An array or tensor of one element is that number."""
-    return value.item() if hasattr(value, "item") else value
+        return {"values": {name: scalar(each) for name, each in value.items()}}
+    return {"value": scalar(value)}

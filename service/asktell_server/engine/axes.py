@@ -55,8 +55,8 @@ class Continuous:
     def encode(self, values: Sequence[Scalar]) -> Array:
         return self._scale.to_unit(np.array(values, float))
 
-    def decode(self, coordinate: float) -> Scalar:
-        return float(self._scale.from_unit(np.array(coordinate)))
+    def decode(self, coordinates: Array) -> list[Scalar]:
+        return self._scale.from_unit(coordinates).tolist()
 
 
 class Discrete(Protocol):
@@ -66,7 +66,7 @@ class Discrete(Protocol):
 
     def encode(self, values: Sequence[Scalar]) -> Array: ...
 
-    def decode(self, coordinate: float) -> Scalar: ...
+    def decode(self, coordinates: Array) -> list[Scalar]: ...
 
     def coordinates(self, levels: Array) -> Array: ...
 
@@ -105,9 +105,11 @@ class Stepped:
         rounding += 2 * math.ulp(max(abs(self._parameter.low), abs(self._parameter.high)))
         return self._scale.to_unit(np.where(abs(told / 2 - on_step / 2) <= rounding / 2, on_step, told))
 
-    def decode(self, coordinate: float) -> Scalar:
-        value = self._exact_low + int(self.nearest(np.array(coordinate))) * self._exact_step
-        return int(value) if self._parameter.type == "int" else min(float(value), self._parameter.high)
+    def decode(self, coordinates: Array) -> list[Scalar]:
+        values = (self._exact_low + int(level) * self._exact_step for level in self.nearest(coordinates))
+        if self._parameter.type == "int":
+            return [int(value) for value in values]
+        return [min(float(value), self._parameter.high) for value in values]
 
     def coordinates(self, levels: Array) -> Array:
         return self._scale.to_unit(self._values(levels))
@@ -138,8 +140,8 @@ class Ordered:
 
         return np.array([coordinate(value) for value in values], float)
 
-    def decode(self, coordinate: float) -> Scalar:
-        return self._values[int(self.nearest(np.array(coordinate)))]
+    def decode(self, coordinates: Array) -> list[Scalar]:
+        return [self._values[int(level)] for level in self.nearest(coordinates)]
 
     def coordinates(self, levels: Array) -> Array:
         return self._coordinates[levels.astype(int)]
@@ -158,8 +160,8 @@ class Categories:
     def encode(self, values: Sequence[Scalar]) -> Array:
         return np.array([self._parameter.positions[identity(value)] for value in values], float)
 
-    def decode(self, coordinate: float) -> Scalar:
-        return self._parameter.values[int(coordinate)]
+    def decode(self, coordinates: Array) -> list[Scalar]:
+        return [self._parameter.values[int(level)] for level in coordinates]
 
     def coordinates(self, levels: Array) -> Array:
         return levels

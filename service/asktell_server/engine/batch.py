@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Mask, Random
+from asktell_server.engine.arrays import Array, Keys, Mask, Random, Rows
 from asktell_server.engine.history import History
 from asktell_server.spec.fields import Params
 
@@ -29,25 +29,29 @@ class Batch:
         return self._count - len(self.choices)
 
     def is_new(self, points: Array) -> Mask:
-        keys = self._space.keys(points)
+        return self._is_free(self._space.keys(points))
+
+    def _is_free(self, keys: Keys) -> Mask:
         return self._taken.searchsorted(keys, "left") == self._taken.searchsorted(keys, "right")
 
-    def add(self, point: Array, proposed_by: str) -> bool:
-        """Add the point's setting unless it is taken. It is judged as it will be stored, after rounding."""
-        params = self._space.decode(point)
-        stored = self._space.encode([params])
-        if not self.is_new(stored)[0]:
-            return False
-        [key] = self._space.keys(stored)
-        self._taken = np.insert(self._taken, self._taken.searchsorted(key), key)
-        self.choices.append(Choice(params, proposed_by))
-        self.points = np.vstack([self.points, stored])
-        return True
+    def add(self, points: Array, proposed_by: str, most: int | None = None) -> Rows:
+        """Add the first new points that fit, and say which. They are judged as stored, after rounding."""
+        settings = self._space.decode(points)
+        stored = self._space.encode(settings)
+        keys, firsts = np.unique(self._space.keys(stored), return_index=True)
+        added = np.sort(firsts[self._is_free(keys)])[: self.missing][:most]
+        keys = keys[np.isin(firsts, added)]
+        self._taken = np.insert(self._taken, self._taken.searchsorted(keys), keys)
+        self.choices += [Choice(settings[row], proposed_by) for row in added]
+        self.points = np.vstack([self.points, stored[added]])
+        return added
 
-    def untried(self, count: int, rng: Random) -> Array:
-        """Up to `count` random new points. None means that the space is exhausted."""
-        if self._space.size <= 2 * len(self._taken) + SMALL_SPACE:
-            points = rng.permutation(self._space.everything())
-        else:  # at least half of the space is new
-            points = self._space.sample_levels(2 * count + 64, rng)
-        return points[self.is_new(points)][:count]
+    def fill_at_random(self, rng: Random) -> None:
+        """Leaves the batch short only if the space is exhausted."""
+        while self.missing:
+            if self._space.size <= 2 * len(self._taken) + SMALL_SPACE:
+                points = rng.permutation(self._space.everything())
+            else:  # at least half of the space is new
+                points = self._space.sample_levels(self.missing + 64, rng)
+            if not len(self.add(points[self.is_new(points)][: self.missing + 64], "random")):
+                return

@@ -46,8 +46,6 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
         state = state.model_copy(update={"failure_fit": model.failure and model.failure.fit})
     elif batch.missing and lost:
         spread_out(batch, history, rng)
-    if batch.missing:  # a finite space is nearly used up
-        for point in batch.untried(batch.missing, rng):
-            batch.add(point, "random")
+    batch.fill_at_random(rng)
     predictions = model.predict(batch.points) if guided else [None] * len(batch.choices)
     return Proposal(batch.choices, batch.points, predictions, state)

@@ -37,8 +37,9 @@ class Space:
         columns = [axis.encode([setting[name] for setting in settings]) for name, axis in self._axes.items()]
         return np.column_stack(columns)
 
-    def decode(self, point: Array) -> Params:
-        return {name: axis.decode(x) for (name, axis), x in zip(self._axes.items(), point, strict=True)}
+    def decode(self, points: Array) -> list[Params]:
+        columns = [axis.decode(column) for axis, column in zip(self._axes.values(), points.T, strict=True)]
+        return [dict(zip(self._axes, values, strict=True)) for values in zip(*columns, strict=True)]
 
     def contains(self, points: Array) -> Mask:
         """Which points lie within the bounds."""

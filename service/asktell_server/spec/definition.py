@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, field_validator, model_validator
+from pydantic import AfterValidator, field_validator, model_validator
 
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, show, suggest
@@ -19,6 +19,7 @@ from asktell_server.spec.fields import (
     Whole,
     identity,
     integer,
+    items,
 )
 from asktell_server.spec.method import Method, ResolvedMethod
 from asktell_server.spec.parameters import Parameter
@@ -42,8 +43,8 @@ class Objective(Declared):
 
 class Definition(Declared):
     name: Annotated[Name, AfterValidator(check_study_name)]
-    parameters: Annotated[list[Parameter], Field(min_length=1, max_length=limits.PARAMETERS), Lone]
-    objectives: Annotated[list[Objective], Field(min_length=1), Lone]
+    parameters: Annotated[list[Parameter], items(1, limits.PARAMETERS), Lone]
+    objectives: Annotated[list[Objective], items(1, limits.OUTCOMES), Lone]
     budget: Annotated[int, integer(1, limits.TRIALS), Whole] | None = None
     seed: Annotated[int, integer(0, 2**63 - 1), Whole] | None = None
     method: Method = Method()

@@ -44,7 +44,7 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
-def identity(value: Scalar) -> tuple[bool, Scalar]:
+def identity(value: Any) -> tuple[bool, Any]:
     """A key under which 1 equals 1.0 but not true."""
     return isinstance(value, bool), value
 
@@ -110,6 +110,11 @@ def integer(low: int, high: int = limits.INTEGER) -> Any:
     return Field(strict=True, ge=low, le=high)
 
 
+def items(least: int, most: int) -> Any:
+    """Only the first error is reported, so no more are gathered."""
+    return Field(min_length=least, max_length=most, fail_fast=True)
+
+
 Lone = BeforeValidator(as_list)
 Whole = BeforeValidator(whole)
 
@@ -118,6 +123,7 @@ Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
 Integer = Annotated[int, integer(-limits.INTEGER), Whole]
 Count = Annotated[int, integer(1), Whole]
 Value = Annotated[Scalar, PlainValidator(_scalar, json_schema_input_type=Scalar)]
+Setting = Annotated[dict[str, Value], items(0, limits.PARAMETERS)]
 Name = Annotated[str, Field(strict=True, max_length=limits.NAME_LENGTH), AfterValidator(_name)]
 ColumnName = Annotated[Name, AfterValidator(_column_name)]
 Note = Annotated[str, Field(strict=True, max_length=limits.NOTE_LENGTH), AfterValidator(_note)]

@@ -24,6 +24,7 @@ from asktell_server.spec.fields import (
     Value,
     identity,
     is_number,
+    items,
 )
 
 MOST_STEPS = 1e15  # finer steps fall between neighbouring floats
@@ -88,7 +89,7 @@ class IntParameter(_Range):
 class _Choice(Declared):
     name: ColumnName
     type: str
-    values: Annotated[list[Value], Field(min_length=1, max_length=limits.VALUES), Lone]
+    values: Annotated[list[Value], items(1, limits.VALUES), Lone]
 
     @cached_property
     def positions(self) -> dict[tuple[bool, Scalar], int]:

@@ -30,7 +30,7 @@ class Revision(BaseModel):
 
     at: datetime
     reason: str | None
-    was: dict[str, Any] = Field(description="The changed fields as they were before.")
+    was: dict[str, Any] = Field(description="What changed, as it was before. Null for what was added.")
 
 
 class Trial(BaseModel):

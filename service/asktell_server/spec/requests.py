@@ -18,10 +18,11 @@ from asktell_server.spec.fields import (
     Name,
     Note,
     Number,
-    Value,
+    Setting,
     Whole,
     integer,
     is_number,
+    items,
 )
 
 
@@ -34,7 +35,8 @@ def _measured(value: Any) -> Any:
 Measured = Annotated[Number, BeforeValidator(_measured)]
 Deviation = Annotated[Number, Field(ge=0)]
 Deviations = Annotated[
-    Annotated[Deviation, Tag("number")] | Annotated[dict[str, Deviation | None], Tag("object")],
+    Annotated[Deviation, Tag("number")]
+    | Annotated[dict[str, Deviation | None], items(0, limits.OUTCOMES), Tag("object")],
     Discriminator(lambda sd: "object" if isinstance(sd, dict) else "number"),
 ]
 RequestId = Annotated[Name, BeforeValidator(lambda key: str(key) if is_number(key) else key)]
@@ -61,11 +63,11 @@ class Findings(Declared):
     """What can be said of a trial, whether it is told or corrected."""
 
     value: Measured | None = Field(None, description="The objective's value.")
-    values: Annotated[dict[ColumnName, Measured | None], Field(max_length=limits.OUTCOMES)] | None = Field(
+    values: Annotated[dict[ColumnName, Measured | None], items(0, limits.OUTCOMES)] | None = Field(
         None, description="Outcomes by name. Null means not measured."
     )
     sd: Deviations | None = Field(None, description="Known noise, shaped like the values.")
-    params: dict[str, Value] | None = Field(None, description="What was really run.")
+    params: Setting | None = Field(None, description="What was really run.")
     state: Literal["completed", "failed", "cancelled"] | None = None
     excluded: Flag | None = Field(None, description="Stored, but never modelled or recommended.")
     note: Note | None = None
@@ -85,9 +87,7 @@ class Result(Findings):
 class Tell(StudyRequest, Result):
     """One result, or several in `results`, which are stored all or none."""
 
-    results: (
-        Annotated[list[Result], Field(min_length=1, max_length=limits.TRIALS, fail_fast=True), Lone] | None
-    ) = None
+    results: Annotated[list[Result], items(1, limits.TRIALS), Lone] | None = None
 
     @model_validator(mode="after")
     def _one_or_many(self) -> Self:
@@ -101,4 +101,4 @@ class Correct(StudyRequest, Findings):
 
 
 class Predict(StudyRequest):
-    points: Annotated[list[dict[str, Value]], Field(max_length=limits.PREDICT_POINTS, fail_fast=True), Lone]
+    points: Annotated[list[Setting], items(0, limits.PREDICT_POINTS), Lone]

@@ -20,6 +20,8 @@ def create_study(database: Database, request: Create) -> tuple[Study, bool]:
         if study := transaction.study(request.name):
             if first_reply := repeatable.recall(transaction, study, Study):
                 return first_reply, True
+            if request.seed == study.seed:  # the seed that was drawn for it, sent back
+                request = request.model_copy(update={"seed": study.definition.seed})
             if difference := request.difference(study.definition):
                 raise Conflict(
                     f"study {show(request.name)} exists with another definition: {difference}; "

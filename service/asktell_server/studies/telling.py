@@ -1,6 +1,7 @@
 """Stores results and corrections."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from asktell_server.spec import limits
@@ -15,34 +16,39 @@ from asktell_server.studies.repeats import Repeatable
 
 
 def tell(database: Database, name: str, request: Tell) -> Told:
-    repeatable, now = Repeatable("tell", request), datetime.now(UTC)
+    """The reply lists each trial once, in the order of the results."""
+    repeatable, now, uid = Repeatable("tell", request), datetime.now(UTC), request.uid
     results: list[Result] = request.results or [request]
+    unasked: dict[int, Trial] = {}
+    if any(result.trial is None for result in results):  # they can be many, so are built outside the lock
+        with database.read() as transaction:
+            study = find_study(transaction, name, uid)
+        uid = study.uid
+        for index, result in enumerate(results):
+            if result.trial is None:
+                with _naming(request, index):
+                    unasked[index] = findings.unasked(study.definition, result, request.worker, now)
+
     with database.write() as transaction:
-        study = find_study(transaction, name, request.uid)
+        study = find_study(transaction, name, uid)
         if first_reply := repeatable.recall(transaction, study, Told):
             return first_reply
-        if study.trial_count + sum(result.trial is None for result in results) > limits.TRIALS:
+        if study.trial_count + len(unasked) > limits.TRIALS:
             raise Invalid(f"a study holds at most {limits.TRIALS:,} trials; go on in a new study")
+        for trial_id, trial in enumerate(unasked.values(), study.trial_count + 1):
+            trial.id = trial_id
         stored = transaction.trials(study, {result.trial for result in results if result.trial})
-        trials, told, last_id = dict(stored), [], study.trial_count
+        told: dict[int, Trial] = {}
         for index, result in enumerate(results):
-            try:
-                if result.trial is None:
-                    last_id += 1
-                    trial = findings.unasked(study.definition, result, last_id, request.worker, now)
-                elif result.trial in stored:
-                    trial = findings.merged(study.definition, trials[result.trial], result, now)
-                else:
+            if result.trial is None:
+                told[unasked[index].id] = unasked[index]
+                continue
+            with _naming(request, index):
+                if result.trial not in stored:
                     raise no_such_trial(study, result.trial)
-            except Refusal as refusal:
-                raise type(refusal)(
-                    f"results[{index}]: {refusal}" if request.results else str(refusal)
-                ) from None
-            trials[trial.id] = trial
-            told.append(trial.id)
-        reply = Told(trials=[trials[trial_id] for trial_id in told])
-        changed = (trial for trial in trials.values() if trial is not stored.get(trial.id))
-        return _save(transaction, study, changed, repeatable, reply)
+                trial = told.get(result.trial) or stored[result.trial]
+                told[trial.id] = findings.merged(study.definition, trial, result, now)
+        return _save(transaction, study, stored, list(told.values()), repeatable)
 
 
 def correct(database: Database, name: str, trial_id: int, request: Correct) -> Told:
@@ -51,21 +57,30 @@ def correct(database: Database, name: str, trial_id: int, request: Correct) -> T
         study = find_study(transaction, name, request.uid)
         if first_reply := repeatable.recall(transaction, study, Told):
             return first_reply
-        stored = transaction.trials(study, [trial_id]).get(trial_id)
-        if stored is None:
+        if not (stored := transaction.trials(study, [trial_id])):
             raise no_such_trial(study, trial_id)
-        trial = findings.corrected(study.definition, stored, request, datetime.now(UTC))
-        return _save(transaction, study, [] if trial is stored else [trial], repeatable, Told(trials=[trial]))
+        trial = findings.corrected(study.definition, stored[trial_id], request, datetime.now(UTC))
+        return _save(transaction, study, stored, [trial], repeatable)
+
+
+@contextmanager
+def _naming(request: Tell, index: int) -> Iterator[None]:
+    """Says which of several results was refused."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise type(refusal)(f"results[{index}]: {refusal}" if request.results else str(refusal)) from None
 
 
 def _save(
     transaction: Transaction,
     study: StoredStudy,
-    changed: Iterable[Trial],
+    stored: dict[int, Trial],
+    told: list[Trial],
     repeatable: Repeatable,
-    reply: Told,
 ) -> Told:
-    if trials := list(changed):
-        transaction.save_trials(study, trials)
+    reply = Told(trials=told)
+    if changed := [trial for trial in told if trial is not stored.get(trial.id)]:
+        transaction.save_trials(study, changed)
         repeatable.remember(transaction, study, reply)
     return reply

@@ -1,7 +1,7 @@
 """Designs: endless sequences of settings, each fixed by the study's seed and continued from an index."""
 
 from collections.abc import Callable, Iterator
-from itertools import count, islice
+from itertools import chain, count, islice
 
 import numpy as np
 from scipy.stats import qmc
@@ -11,7 +11,6 @@ from asktell_server.engine.batch import Batch
 from asktell_server.engine.space import Space
 
 BLOCK = 64  # a power of two, as Sobol's balance asks
-PATIENCE = 64  # taken settings in a row, after which a design has run dry
 
 
 def _sobol(dimensions: int, seed: int, first_block: int) -> Iterator[Array]:
@@ -33,9 +32,16 @@ DESIGNS: dict[str, Callable[[int, int, int], Iterator[Array]]] = {"sobol": _sobo
 def continue_design(batch: Batch, space: Space, name: str, seed: int, index: int, wanted: int) -> int:
     """Add up to `wanted` settings from `index` on, and return the index to go on from."""
     blocks = DESIGNS[name](space.dimensions, seed, index // BLOCK)
-    points = islice((point for block in blocks for point in space.from_unit(block)), index % BLOCK, None)
-    misses = 0
-    while wanted > 0 and misses < PATIENCE:
-        added = batch.add(next(points), name)
-        index, wanted, misses = index + 1, wanted - added, 0 if added else misses + 1
+    units = islice(chain.from_iterable(blocks), index % BLOCK, None)
+    spare = 0  # more are drawn than are wanted only once some have turned out to be taken
+    while wanted > 0:
+        drawn = wanted + spare
+        added = batch.add(space.from_unit(np.array(list(islice(units, drawn)))), name, most=wanted)
+        wanted -= len(added)
+        if not wanted:
+            return index + int(added[-1]) + 1
+        index += drawn
+        if spare and not len(added):  # the design has run dry
+            break
+        spare = BLOCK
     return index

@@ -35,7 +35,8 @@ class Guided:
         means = self._posterior.mean(known)
         best = np.lexsort([means, ~self._space.contains(known)])[0]
         self._centre, self._level = known[best], float(means[best])
-        self._success = []
+        self._success, self._doomed = [], np.inf
+        self._room, self._risk = 0.0, np.inf
         if failure := model.failure:
             # Halfway between sure failure and the safest setting seen, since runs may also fail anywhere.
             safest = max(
@@ -46,8 +47,13 @@ class Guided:
 
     def fill(self) -> None:
         picks = math.ceil(self._batch.missing / MOST_SEARCHES)
-        while self._batch.missing and self._search(min(picks, self._batch.missing)):
-            pass
+        at_once = len(self._running) + len(self._batch.choices) + self._batch.missing
+        room = min(ELBOW_ROOM, 0.25 / at_once ** (1 / max(self._space.varying.sum(), 1)))
+        room *= self._space.continuous.any()  # steps keep settings apart by themselves
+        # When nothing is left that meets the wishes, they are given up one by one.
+        for self._room, self._risk in ((room, self._doomed), (room / 8, self._doomed), (0, np.inf)):  # noqa: B020
+            while self._batch.missing and self._search(min(picks, self._batch.missing)):
+                pass
 
     def _search(self, picks: int) -> bool:
         """Add some settings, and say whether there were any."""
@@ -73,35 +79,31 @@ class Guided:
             pool = np.vstack([self._space.near(self._centre, radii, self._rng), anywhere])
         return pool[self._allowed(pool)]
 
-    def _elbow_room(self) -> float:
-        at_once = len(self._running) + len(self._batch.choices) + self._batch.missing
-        return min(ELBOW_ROOM, 0.25 / at_once ** (1 / max(self._space.varying.sum(), 1)))
-
     def _allowed(self, points: Array) -> Mask:
         allowed = self._batch.is_new(points)
         running = np.vstack([self._running, self._batch.points])
-        if len(running) and self._space.continuous.any():
-            allowed &= self._space.distances(points, running).min(axis=1) >= self._elbow_room()
+        if len(running) and self._room:
+            allowed &= self._space.distances(points, running).min(axis=1) >= self._room
         # Where runs fail, no result ever corrects the model's hopes, which outweigh even a slim chance.
         if failure := self._model.failure:
-            allowed &= failure.posterior.mean(points) < self._doomed
+            allowed &= failure.posterior.mean(points) < self._risk
         return allowed
 
     def _pick(self, pool: Array, posterior: Posterior, level: float, picks: int) -> bool:
         """Take the best of the pool again and again. Each pick lowers the variance of those like it."""
-        moments, before = posterior.at(pool), self._batch.missing
+        moments = posterior.at(pool)
         variance, success = moments.variance, Acquisition(self._success)(pool)
         explained = np.zeros((picks, len(pool)))
-        room = self._elbow_room() if self._space.continuous.any() else 0.0
+        chosen = []
         for pick in range(picks):
             scores = expected_improvement(level)(moments.mean, variance).value + success
             best = int(scores.argmax())
             if scores[best] == -np.inf:
                 break
-            self._batch.add(pool[best], "gp")
-            success[self._space.distances(pool, pool[best, None])[:, 0] <= room] = -np.inf
+            chosen.append(best)
+            success[self._space.distances(pool, pool[best, None])[:, 0] <= self._room] = -np.inf
             covariance = moments.covariance_with(best) - explained[:, best] @ explained
             explained[pick] = covariance / np.sqrt(variance[best] + 1e-6)
             variance = np.maximum(variance - explained[pick] ** 2, LEAST_VARIANCE)
             level = min(level, moments.mean[best])
-        return self._batch.missing < before
+        return len(self._batch.add(pool[chosen], "gp")) > 0

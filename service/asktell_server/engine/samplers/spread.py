@@ -17,7 +17,8 @@ def spread_out(batch: Batch, history: History, rng: Random) -> None:
     pool = space.sample(CANDIDATES + 4 * batch.missing, rng)
     gaps = space.distances(pool, trials.points[rows]) * np.where(trials.failed[rows], FAILURE_DISTANCE, 1)
     room = np.where(batch.is_new(pool), gaps.min(axis=1), 0)
-    while batch.missing and room.max() > 0:
-        point = pool[room.argmax()]
-        batch.add(point, "spread")
-        room = np.minimum(room, space.distances(pool, point[None])[:, 0])
+    chosen: list[int] = []
+    while len(chosen) < batch.missing and room.max() > 0:
+        chosen.append(int(room.argmax()))
+        room = np.minimum(room, space.distances(pool, pool[chosen[-1:]])[:, 0])
+    batch.add(pool[chosen], "spread")
