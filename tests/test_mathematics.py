@@ -9,7 +9,8 @@ from asktell_server.engine.acquisition.optimizer import Acquisition
 from asktell_server.engine.acquisition.rules import chance_below, expected_improvement, log_h
 from asktell_server.engine.models.evidence import Evidence
 from asktell_server.engine.models.gp import Posterior
-from asktell_server.engine.models.kernels import SHAPES, Stationary, Sum, Trend, matern52
+from asktell_server.engine.models.kernels import SHAPES, matern52
+from asktell_server.engine.models.process import Process
 from asktell_server.engine.models.warp import Excess, Warp
 from asktell_server.engine.space import Space
 from asktell_server.spec.parameters import Parameter
@@ -34,13 +35,13 @@ def rng():
 
 
 @pytest.fixture(params=SHAPES)
-def kernel(request):
-    return Sum(Stationary(SHAPES[request.param], SPACE.categorical), Trend(SPACE.categorical))
+def process(request):
+    return Process(request.param, SPACE.categorical, robust=True)
 
 
 @pytest.fixture
-def theta(kernel, rng):
-    return kernel.prior.mean + rng.normal(0, 0.3, len(kernel.prior))
+def theta(process, rng):
+    return process.prior.mean + rng.normal(0, 0.3, len(process.prior))
 
 
 def slopes(function, at, step=1e-6):
@@ -72,48 +73,52 @@ def test_expected_improvement_is_its_integral(mean):
     assert np.exp(expected_improvement(0.5)(np.array(mean), np.array(0.64)).value) == pytest.approx(integral)
 
 
-def test_the_posterior_is_the_textbooks(kernel, theta, rng):
+def test_the_posterior_is_the_textbooks(process, theta, rng):
     x, points, z, noise = (
         SPACE.sample(15, rng),
         SPACE.sample(6, rng),
         rng.normal(size=15),
         rng.uniform(0.01, 0.1, 15),
     )
-    joint = kernel.covariance(theta, *[np.vstack([x, points])] * 2).value
+    both = process.points(np.vstack([x, points]))
+    mean, joint = process.mean(both), process.covariance(theta, both, both).value
     weights = np.linalg.solve(joint[:15, :15] + np.diag(noise), joint[:15, 15:])
     covariance = joint[15:, 15:] - joint[15:, :15] @ weights
-    moments = Posterior.given(kernel, theta, x, z, noise).at(points)
-    assert moments.mean == pytest.approx(weights.T @ z)
+    moments = Posterior.given(process, theta, x, z, noise).at(points)
+    assert moments.mean == pytest.approx(mean[15:] + weights.T @ (z - mean[:15]))
     assert moments.variance == pytest.approx(covariance.diagonal())
     assert moments.covariance_with(2) == pytest.approx(covariance[2])
 
 
-def test_believing_is_conditioning_on_the_mean(kernel, theta, rng):
+def test_believing_is_conditioning_on_the_mean(process, theta, rng):
     x, pending, points, z = (
         SPACE.sample(15, rng),
         SPACE.sample(3, rng),
         SPACE.sample(6, rng),
         rng.normal(size=15),
     )
-    posterior = Posterior.given(kernel, theta, x, z, np.full(15, 0.05))
+    posterior = Posterior.given(process, theta, x, z, np.full(15, 0.05))
     told = np.vstack([x, pending]), np.r_[z, posterior.mean(pending)], np.r_[np.full(15, 0.05), np.zeros(3)]
     expected, believed = (
-        Posterior.given(kernel, theta, *told).at(points),
+        Posterior.given(process, theta, *told).at(points),
         posterior.believing(pending).at(points),
     )
     assert believed.mean == pytest.approx(expected.mean)
     assert believed.variance == pytest.approx(expected.variance, rel=1e-4)
 
 
-def test_leave_one_out_is_leaving_one_out(kernel, theta, rng):
+def test_leave_one_out_is_leaving_one_out(process, theta, rng):
     x, z, noise = SPACE.sample(10, rng), rng.normal(size=10), np.full(10, 0.05)
-    residual, sd = Posterior.given(kernel, theta, x, z, noise).leave_one_out()
-    others = Posterior.given(kernel, theta, x[1:], z[1:], noise[1:]).at(x[:1])
-    assert (residual[0], sd[0] ** 2) == pytest.approx((z[0] - others.mean[0], others.variance[0] + 0.05))
+    posterior = Posterior.given(process, theta, x, z, noise)
+    others = Posterior.given(process, theta, x[1:], z[1:], noise[1:]).at(x[:1])
+    assert posterior.surprises()[0] == pytest.approx(
+        (z[0] - others.mean[0]) / (others.variance[0] + 0.05) ** 0.5
+    )
+    assert posterior.fitted == pytest.approx(posterior.mean(x))
 
 
-def test_the_acquisition_has_its_gradient(kernel, theta, rng):
-    posterior = Posterior.given(kernel, theta, SPACE.sample(15, rng), rng.normal(size=15), np.full(15, 0.01))
+def test_the_acquisition_has_its_gradient(process, theta, rng):
+    posterior = Posterior.given(process, theta, SPACE.sample(15, rng), rng.normal(size=15), np.full(15, 0.01))
     believer = posterior.believing(SPACE.sample(2, rng))
     acquisition = Acquisition([(believer, expected_improvement(-1)), (posterior, chance_below(0.2, 0.1))])
     points, ordered = SPACE.sample(4, rng), ~SPACE.categorical
@@ -124,9 +129,9 @@ def test_the_acquisition_has_its_gradient(kernel, theta, rng):
 
 
 @pytest.mark.parametrize("known_sd", [np.nan, 0.2])
-def test_the_evidence_has_its_gradient(kernel, rng, known_sd):
+def test_the_evidence_has_its_gradient(process, rng, known_sd):
     sd = np.where(np.arange(20) % 2, known_sd, np.nan)
-    evidence = Evidence(kernel, True, SPACE.sample(20, rng), rng.exponential(size=20), sd)
+    evidence = Evidence(process, True, SPACE.sample(20, rng), rng.exponential(size=20), sd)
     theta = evidence.prior.mean + rng.normal(0, 0.5, len(evidence.prior))
     assert evidence.cost(theta)[1] == pytest.approx(
         slopes(lambda at: evidence.cost(at)[0], theta), rel=1e-4, abs=1e-5
@@ -136,8 +141,8 @@ def test_the_evidence_has_its_gradient(kernel, rng, known_sd):
 def test_fitting_finds_the_noise_and_the_parameter_that_matters(rng):
     x = rng.random((120, 2))
     losses = np.sin(6 * x[:, 0]) + rng.normal(0, 0.1, 120)
-    kernel = Sum(Stationary(matern52, np.zeros(2, bool)))
-    theta, _ = Evidence(kernel, False, x, losses - losses.min(), np.full(120, np.nan)).best(None)
+    process = Process("matern52", np.zeros(2, bool), robust=False)
+    theta, _ = Evidence(process, False, x, losses - losses.min(), np.full(120, np.nan)).best(None)
     assert np.exp(theta[-2] / 2) * losses.std() == pytest.approx(0.1, rel=0.2)
     assert theta[1] > theta[0] + 1.5
 

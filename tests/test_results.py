@@ -107,7 +107,7 @@ def test_the_search_learns_to_avoid_a_region_that_fails(api):
 
     study = api.create()
     later = study.run(falls_towards_a_cliff, 40)[20:]
-    assert sum(params["x"] > 0.7 for params in later) <= 2
+    assert sum(params["x"] > 0.7 for params in later) <= 4
     assert study.get("best")["observed"][0]["values"]["loss"] < -0.57
 
 

@@ -13,7 +13,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
     shown = study.get()
     assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, log=False)]
     assert shown["method"] == {
-        "design": {"type": "sobol", "size": 5},
+        "design": {"type": "sobol", "size": 4},
         "surrogate": {"type": "gp", "kernel": "matern52", "robust": True},
         "acquisition": {"type": "ei"},
     }

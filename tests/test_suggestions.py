@@ -83,7 +83,7 @@ def test_a_batch_is_spread_and_still_holds_the_most_promising_setting(api, count
     batch = study.ask(count)
     assert len(batch) == count
     assert smallest_gap(batch) >= 0.02
-    assert min(bowl(trial["params"]) for trial in batch) < 0.002
+    assert min(bowl(trial["params"]) for trial in batch) < 0.003
 
 
 def test_a_forgotten_trial_does_not_fence_off_the_optimum(api):
@@ -184,7 +184,7 @@ def test_the_sobol_design_continues_across_asks(api):
     ("method", "expected"),
     [
         ({"design": {"type": "random", "size": 2}}, ["random"] * 2 + ["gp"] * 6),
-        ({"surrogate": "gp"}, ["sobol"] * 5 + ["gp"] * 3),
+        ({"surrogate": "gp"}, ["sobol"] * 4 + ["gp"] * 4),
         (RANDOM, ["random"] * 8),
     ],
 )

@@ -8,7 +8,7 @@ from asktell_server.engine.arrays import Array
 
 
 def descend(
-    cost: Callable[[Array], tuple[float, Array]], start: Array, low: Array | float, high: Array | float
+    cost: Callable[[Array], tuple[float, Array]], start: Array, low: Array, high: Array, steps: int
 ) -> tuple[Array, float]:
     """A nearby minimum within the bounds, and its cost. A rough one is as useful as an exact one."""
     found = minimize(
@@ -17,6 +17,6 @@ def descend(
         jac=True,
         method="L-BFGS-B",
         bounds=Bounds(low, high),
-        options={"maxiter": 30, "ftol": 1e-4},
+        options={"maxiter": steps, "ftol": 1e-4},
     )
     return found.x, float(found.fun)

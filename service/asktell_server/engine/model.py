@@ -8,7 +8,8 @@ from scipy.special import ndtri
 
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.history import History
-from asktell_server.engine.models.training import Results, Surrogate, train
+from asktell_server.engine.models.results import Results
+from asktell_server.engine.models.training import Surrogate, train
 from asktell_server.engine.state import State
 from asktell_server.spec.method import GaussianProcess
 from asktell_server.spec.replies import Interval, Prediction
@@ -50,8 +51,8 @@ class Model:
         """The id of the trial within the bounds that the model rates best. Without one, the best measured."""
         inside = self.history.space.contains(self.history.trials.points)
         for surrogate in self.surrogates.values():
-            if len(rows := surrogate.rows[inside[surrogate.rows]]):
-                return int(rows[surrogate.posterior.mean(self.history.trials.points[rows]).argmin()]) + 1
+            if (eligible := inside[surrogate.rows]).any():
+                return int(surrogate.rows[eligible][surrogate.posterior.fitted[eligible].argmin()]) + 1
         return self.history.best_measured(among=inside)
 
 

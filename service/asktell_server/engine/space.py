@@ -16,6 +16,7 @@ from asktell_server.spec.parameters import Parameter
 
 RESOLUTION = 1e-9  # continuous coordinates closer than this are the same setting
 MOST_NEIGHBOURS = 256
+FINE = 40  # levels
 
 
 class Space:
@@ -30,6 +31,8 @@ class Space:
         self.continuous: Mask = np.array([isinstance(axis, Continuous) for axis in axes])
         self.varying: Mask = np.array([isinstance(axis, Continuous) or axis.size > 1 for axis in axes])
         sizes = [axis.size for axis in self._discrete.values()]
+        # Fine enough to be searched like a continuous parameter.
+        self.fine: Mask = ~self.categorical & [isinstance(a, Continuous) or a.size >= FINE for a in axes]
         self.size: int | float = math.inf if self.continuous.any() else math.prod(sizes)
         self._salts = np.random.default_rng(0).integers(2**64, size=self.dimensions, dtype=np.uint64)
 
@@ -99,7 +102,7 @@ class Space:
         shape = (len(radii), self.dimensions)
         moved = centre + radii[:, None] * rng.normal(size=shape)
         if self._discrete:
-            redrawn = ~self.continuous & (self.categorical | (rng.random(shape) < 0.3))
+            redrawn = ~self.fine & (self.categorical | (rng.random(shape) < 0.3))
             moved = np.where(redrawn, self.sample(len(radii), rng), moved)
         share = rng.choice([1.5 / self.dimensions, 5 / self.dimensions, 1], (len(radii), 1))
         return self.project(np.where(rng.random(shape) < share, moved, centre))

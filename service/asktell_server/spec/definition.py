@@ -74,7 +74,7 @@ class Definition(Declared):
 
     @cached_property
     def resolved_method(self) -> ResolvedMethod:
-        return self.method.resolve(len(self.parameters))
+        return self.method.resolve()
 
     def accept(self, params: Mapping[str, Scalar]) -> Params:
         """A whole setting in its stored form."""

@@ -7,6 +7,8 @@ from pydantic import BeforeValidator, Field, model_validator
 from asktell_server.spec.errors import Invalid
 from asktell_server.spec.fields import Count, Declared, Flag
 
+DESIGN_SIZE = 4  # small budgets cannot afford more, and the model's prior does better than a design
+
 
 class Design(Declared):
     """The first settings, chosen before there is a model."""
@@ -54,12 +56,12 @@ class Method(Declared):
             raise Invalid('an acquisition needs a model; drop it or choose the surrogate "gp"')
         return self
 
-    def resolve(self, dimensions: int) -> "ResolvedMethod":
+    def resolve(self) -> "ResolvedMethod":
         design = self.design or Design(type="sobol")
         if isinstance(self.surrogate, NoSurrogate):
             return ResolvedMethod(design=design, surrogate=self.surrogate)
         return ResolvedMethod(
-            design=Design(type=design.type, size=design.size or min(max(dimensions + 2, 5), 8)),
+            design=Design(type=design.type, size=design.size or DESIGN_SIZE),
             surrogate=self.surrogate or GaussianProcess(type="gp", robust=self.acquisition is None),
             acquisition=self.acquisition or Acquisition(type="ei"),
         )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,8 +12,14 @@ from asktell_server.engine.descent import descend
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.space import Space
 
-STARTS = 6
+STARTS = 5
+STEPS = 20
 MOST_HOPS = 8
+
+
+class Box(NamedTuple):
+    low: Array
+    high: Array
 
 
 @dataclass(frozen=True)
@@ -39,10 +46,15 @@ class Acquisition:
 
 
 def improve(
-    acquisition: Acquisition, space: Space, starts: Array, allowed: Callable[[Array], Mask], rng: Random
+    acquisition: Acquisition,
+    space: Space,
+    starts: Array,
+    box: Box,
+    allowed: Callable[[Array], Mask],
+    rng: Random,
 ) -> Array:
     """Better points than the starts: up the gradient in ordered parameters, then by steps and categories."""
-    climbed = space.project(_climb(acquisition, starts, space.varying & ~space.categorical))
+    climbed = space.project(_climb(acquisition, starts, box, space.varying & ~space.categorical))
     if space.continuous[space.varying].all():
         return climbed
     point = climbed[acquisition(climbed).argmax()]
@@ -52,10 +64,10 @@ def improve(
         if best == 0:
             break
         point = options[best]
-    return np.vstack([climbed, _climb(acquisition, point[None], space.continuous), point])
+    return np.vstack([climbed, _climb(acquisition, point[None], box, space.continuous), point])
 
 
-def _climb(acquisition: Acquisition, starts: Array, free: Mask) -> Array:
+def _climb(acquisition: Acquisition, starts: Array, box: Box, free: Mask) -> Array:
     """All starts climb in one call, as the sum of their values."""
     if not free.any():
         return starts
@@ -69,4 +81,5 @@ def _climb(acquisition: Acquisition, starts: Array, free: Mask) -> Array:
         value, gradient = acquisition.with_gradient(placed(flat))
         return -float(value.sum()), -gradient[:, free].ravel()
 
-    return placed(descend(cost, starts[:, free].ravel(), 0.0, 1.0)[0])
+    low, high = (np.tile(bound[free], len(starts)) for bound in box)
+    return placed(descend(cost, starts[:, free].ravel(), low, high, STEPS)[0])

@@ -1,6 +1,6 @@
 """How well hyperparameters explain results, and the search for the best ones.
 
-theta is one flat vector of logs: the kernel's, then the noise variance, then the warp's width.
+theta is one flat vector of logs: the process's, then the noise variance, then the warp's width.
 """
 
 from dataclasses import dataclass
@@ -11,18 +11,20 @@ import numpy as np
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.descent import descend
 from asktell_server.engine.models.gp import Posterior, inverse_root
-from asktell_server.engine.models.kernels import Kernel
+from asktell_server.engine.models.kernels import Points
 from asktell_server.engine.models.prior import Prior
+from asktell_server.engine.models.process import Process
 from asktell_server.engine.models.warp import Warp
 
-NOISE = Prior.single(mean=-6, sd=3, low=-14, high=0.5)
+STEPS = 25
+NOISE = Prior.single(mean=-7.5, sd=3, low=-14, high=0.5)
 WIDTH = Prior.single(mean=1, sd=2, low=-3.5, high=8)
 NO_WARP = Prior.single(mean=30, sd=1, low=30, high=30)
 
 
 @dataclass(frozen=True)
 class Evidence:
-    kernel: Kernel
+    process: Process
     warped: bool
     x: Array
     excess: Array
@@ -30,7 +32,7 @@ class Evidence:
 
     @cached_property
     def prior(self) -> Prior:
-        return Prior.join(self.kernel.prior, NOISE, WIDTH if self.warped else NO_WARP)
+        return Prior.join(self.process.prior, NOISE, WIDTH if self.warped else NO_WARP)
 
     @cached_property
     def _unknown(self) -> Array:
@@ -40,8 +42,9 @@ class Evidence:
     def _known_variance(self) -> Array:
         return np.nan_to_num(self.sd) ** 2
 
-    def warp(self, theta: Array) -> Warp:
-        return Warp.of(self.excess, np.exp(theta[-1]))
+    @cached_property
+    def _points(self) -> Points:
+        return self.process.points(self.x)
 
     def _noise(self, theta: Array, slope: Array) -> tuple[Array, Array]:
         """The fitted and the known part of each result's noise variance."""
@@ -49,29 +52,30 @@ class Evidence:
 
     def posterior(self, theta: Array, warp: Warp) -> Posterior:
         fitted, known = self._noise(theta, warp.slope(self.excess))
-        return Posterior.given(self.kernel, theta[:-2], self.x, warp(self.excess), fitted + known)
+        return Posterior.given(self.process, theta[:-2], self.x, warp(self.excess), fitted + known)
 
     def cost(self, theta: Array) -> tuple[float, Array]:
         """The negative log of prior times likelihood, and its gradient."""
-        warp = self.warp(theta)
+        warp = Warp.of(self.excess, np.exp(theta[-1]))
         z, slope = warp(self.excess), warp.slope(self.excess)
+        residual = z - self.process.mean(self._points)
         fitted, known = self._noise(theta, slope)
-        covariance = self.kernel.covariance(theta[:-2], self.x, self.x)
+        covariance = self.process.covariance(theta[:-2], self._points, self._points)
         root = inverse_root(covariance.value, fitted + known)
         precision = root.T @ root
-        alpha = precision @ z
+        alpha = precision @ residual
         penalty, by_prior = self.prior.penalty(theta)
-        cost = 0.5 * z @ alpha - np.log(root.diagonal() * slope).sum() + penalty
+        cost = 0.5 * residual @ alpha - np.log(root.diagonal() * slope).sum() + penalty
 
         by_covariance = 0.5 * (precision - alpha[:, None] * alpha)
         by_noise = by_covariance.diagonal()
-        z_by_width, log_slope_by_width = warp.by_log_width(self.excess)
+        z_by_width, log_slope_by_width = warp.by_log_width(self.excess, z)
         by_width = alpha @ z_by_width + (2 * by_noise * known - 1) @ log_slope_by_width
-        gradient = np.append(covariance.by_theta(by_covariance), [by_noise @ fitted, by_width])
+        gradient = np.concatenate([covariance.by_theta(by_covariance), [by_noise @ fitted, by_width]])
         return float(cost), gradient + by_prior
 
     def best(self, start: Array | None) -> tuple[Array, float]:
         """The most probable hyperparameters near a start, or near the prior mean, and their cost."""
         return descend(
-            self.cost, self.prior.mean if start is None else start, self.prior.low, self.prior.high
+            self.cost, self.prior.mean if start is None else start, self.prior.low, self.prior.high, STEPS
         )

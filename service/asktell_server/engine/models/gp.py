@@ -2,7 +2,7 @@
 
 x, z    the points observed, and their standardized results
 root    the inverse of the Cholesky factor of their covariance, so that K^-1 = root.T @ root
-alpha   K^-1 z
+alpha   K^-1 (z - the prior mean)
 """
 
 from collections.abc import Callable
@@ -10,10 +10,11 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.linalg import cholesky, lapack
+from scipy.linalg import blas, cholesky, lapack
 
 from asktell_server.engine.arrays import Array
-from asktell_server.engine.models.kernels import Kernel
+from asktell_server.engine.models.kernels import Points
+from asktell_server.engine.models.process import Process
 
 JITTER = 1e-10  # of a point's prior variance: keeps a covariance positive definite despite rounding
 LEAST_VARIANCE = 1e-12
@@ -38,48 +39,67 @@ def inverse_root(covariance: Array, noise: Array | float) -> Array:
 
 @dataclass(frozen=True)
 class Posterior:
-    kernel: Kernel
+    process: Process
     theta: Array
-    x: Array
+    known: Points
     root: Array
     alpha: Array
+    fitted: Array  # the mean at each result
 
     @classmethod
-    def given(cls, kernel: Kernel, theta: Array, x: Array, z: Array, noise: Array) -> Self:
-        root = inverse_root(kernel.covariance(theta, x, x).value, noise)
-        return cls(kernel, theta, x, root, root.T @ (root @ z))
+    def given(cls, process: Process, theta: Array, x: Array, z: Array, noise: Array) -> Self:
+        known = process.points(x)
+        mean, covariance = process.mean(known), process.covariance(theta, known, known).value
+        root = inverse_root(covariance, noise)
+        alpha = root.T @ (root @ (z - mean))
+        return cls(process, theta, known, root, alpha, mean + covariance @ alpha)
 
-    def mean(self, points: Array) -> Array:
-        return self.kernel.covariance(self.theta, points, self.x).value @ self.alpha
+    def mean(self, x: Array) -> Array:
+        points = self.process.points(x)
+        return self.process.mean(points) + self._between(points, self.known) @ self.alpha
 
-    def at(self, points: Array) -> Moments:
-        cross = self.kernel.covariance(self.theta, points, self.x)
-        prior, prior_gradient = self.kernel.variance(self.theta, points)
-        explained = cross.value @ self.root.T
+    def at(self, x: Array) -> Moments:
+        process, points = self.process, self.process.points(x)
+        cross = process.covariance(self.theta, points, self.known)
+        prior, prior_gradient = process.variance(self.theta, points)
+        explained = self._explained(cross.value)
         variance = np.maximum(prior - np.einsum("ij,ij->i", explained, explained), LEAST_VARIANCE)
 
         def by_points(by_mean: Array, by_variance: Array) -> Array:
-            by_cross = by_mean[:, None] * self.alpha - 2 * by_variance[:, None] * (explained @ self.root)
-            return cross.by_points(by_cross) + by_variance[:, None] * prior_gradient
+            by_mean, by_variance = by_mean[:, None], by_variance[:, None]
+            by_cross = by_mean * self.alpha - 2 * by_variance * (explained @ self.root)
+            by_prior = by_mean * process.mean_gradient(points) + by_variance * prior_gradient
+            gradient = np.zeros(x.shape)
+            gradient[:, ~process.categorical] = cross.by_points(by_cross) + by_prior
+            return gradient
 
         def covariance_with(row: int) -> Array:
-            before = self.kernel.covariance(self.theta, points, points[row : row + 1]).value[:, 0]
-            return before - explained @ explained[row]
+            return self._between(points, process.points(x[row : row + 1]))[:, 0] - explained @ explained[row]
 
-        return Moments(cross.value @ self.alpha, variance, by_points, covariance_with)
+        return Moments(process.mean(points) + cross.value @ self.alpha, variance, by_points, covariance_with)
 
-    def believing(self, points: Array) -> Self:
+    def believing(self, x: Array) -> Self:
         """The posterior if these points came out as predicted: the same mean, with less variance."""
-        if not len(points):
+        if not len(x):
             return self
-        explained = self.kernel.covariance(self.theta, points, self.x).value @ self.root.T
-        prior = self.kernel.covariance(self.theta, points, points).value
-        corner = inverse_root(prior - explained @ explained.T, 1e3 * JITTER * prior.diagonal())
-        root = np.block([[self.root, np.zeros(explained.T.shape)], [-corner @ explained @ self.root, corner]])
-        alpha = np.append(self.alpha, np.zeros(len(points)))
-        return replace(self, x=np.vstack([self.x, points]), root=root, alpha=alpha)
+        points, before = self.process.points(x), len(self.alpha)
+        explained, prior = self._explained(self._between(points, self.known)), self._between(points, points)
+        root = np.zeros((before + len(x),) * 2, order="F")
+        root[:before, :before] = self.root
+        root[before:, before:] = inverse_root(
+            prior - explained @ explained.T, 1e3 * JITTER * prior.diagonal()
+        )
+        root[before:, :before] = -root[before:, before:] @ explained @ self.root
+        known = self.process.points(np.vstack([self.known.x, x]))
+        return replace(self, known=known, root=root, alpha=np.append(self.alpha, np.zeros(len(x))))
 
-    def leave_one_out(self) -> tuple[Array, Array]:
-        """Each result less its prediction from the others, and the standard deviation of that."""
-        precision = np.einsum("ij,ij->j", self.root, self.root)
-        return self.alpha / precision, precision**-0.5
+    def surprises(self) -> Array:
+        """How many standard deviations each result lies above its prediction from the others."""
+        return self.alpha / np.sqrt(np.einsum("ij,ij->j", self.root, self.root))
+
+    def _between(self, a: Points, b: Points) -> Array:
+        return self.process.covariance(self.theta, a, b).value
+
+    def _explained(self, cross: Array) -> Array:
+        """cross @ root.T, at half the cost since the root is triangular."""
+        return blas.dtrmm(1.0, self.root, cross.T, lower=True).T

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from asktell_server.engine.arrays import Array
 
@@ -23,9 +22,11 @@ class Prior:
         )
 
     @classmethod
-    def shared(cls, count: int, mean: float, sd: float, low: float, high: float) -> Self:
-        """Each value is the mean, plus a part that all share, plus a part of its own, both of that sd."""
-        precision = (np.eye(count) - 1 / (count + 1)) / sd**2
+    def shared(
+        cls, count: int, mean: float, shared_sd: float, own_sd: float, low: float, high: float
+    ) -> Self:
+        """Each value is the mean, plus a part that all share, plus a part of its own."""
+        precision = (np.eye(count) - 1 / (count + (own_sd / shared_sd) ** 2)) / own_sd**2
         return cls(
             np.full(count, mean, float), precision, np.full(count, low, float), np.full(count, high, float)
         )
@@ -33,7 +34,11 @@ class Prior:
     @classmethod
     def join(cls, *priors: "Prior") -> Self:
         mean, low, high = np.hstack([[prior.mean, prior.low, prior.high] for prior in priors])
-        return cls(mean, block_diag(*(prior.precision for prior in priors)), low, high)
+        precision, end = np.zeros((len(mean), len(mean))), 0
+        for prior in priors:  # scipy's block_diag costs as much as several steps of a small fit
+            start, end = end, end + len(prior)
+            precision[start:end, start:end] = prior.precision
+        return cls(mean, precision, low, high)
 
     def __len__(self) -> int:
         return len(self.mean)

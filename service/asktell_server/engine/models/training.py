@@ -1,50 +1,28 @@
-"""Trains the GP of one outcome: which results it sees, and when its hyperparameters are fitted again."""
+"""Trains the GP of one outcome: when its hyperparameters are fitted again, and which results it trusts."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Keys, Rows
+from asktell_server.engine.arrays import Array, Rows
 from asktell_server.engine.models.evidence import Evidence
 from asktell_server.engine.models.gp import Posterior
-from asktell_server.engine.models.kernels import SHAPES, Kernel, Stationary, Sum, Trend
+from asktell_server.engine.models.kernels import SHAPES
+from asktell_server.engine.models.process import Process
+from asktell_server.engine.models.results import Results
 from asktell_server.engine.models.warp import Excess, Warp
-from asktell_server.engine.space import Space
 from asktell_server.engine.state import Fit
 from asktell_server.spec.method import GaussianProcess
 
-MOST_FITTED = 192  # results that hyperparameters are fitted to
-MOST_MODELLED = 768  # results that the posterior is conditioned on
-GROWTH = 1.04  # of the results, between two fits
-SURPRISE = 2.3  # standard deviations from the prediction, past which a result may be an outlier
-OUTLIER_COST = 4.0  # in log evidence
+MOST_FITTED = 160  # results that hyperparameters are fitted to
+MOST_MODELLED = 600  # results that the posterior is conditioned on
+REFIT_GROWTH = 1.08  # of the results, between two fits
+RETHINK_GROWTH = 1.2  # between two fits that also try a fresh start and the other shape
+SHOCK = 4.0  # standard deviations from its prediction, past which a new result calls for a fit at once
+SURPRISE = 2.3  # past which a result may be an outlier
+OUTLIER_COST = 4.7  # in log evidence
 NEARBY = 0.1  # the root mean square difference of coordinates, within which results can contradict
-
-
-@dataclass(frozen=True)
-class Results:
-    """One outcome of every trial. NaN marks a trial that says nothing about it."""
-
-    space: Space
-    points: Array
-    keys: Keys
-    losses: Array
-    sd: Array
-
-    @cached_property
-    def rows(self) -> Rows:
-        return np.flatnonzero(~np.isnan(self.losses))
-
-    def most_telling(self, rows: Rows, most: int) -> Rows:
-        """The best, those around the very best, the latest, and an even sample of the rest."""
-        if len(rows) <= most:
-            return rows
-        by_loss = np.argsort(self.losses[rows], kind="stable")
-        by_distance = np.argsort(self.space.distances(self.points[rows[by_loss[:1]]], self.points[rows])[0])
-        priority = self.keys[rows] | np.uint64(1)  # hashes: a sample that stays the same as the study grows
-        priority[by_loss[: most // 8]] = priority[by_distance[: most // 4]] = priority[-most // 8 :] = 0
-        return np.sort(rows[np.argpartition(priority, most)[:most]])
 
 
 @dataclass(frozen=True)
@@ -64,146 +42,143 @@ class Surrogate:
     def standardize(self, losses: Array) -> Array:
         return self.warp(self.excess(losses))
 
-    def quantiles(self, points: Array, deviations: Array) -> Array:
+    def quantiles(self, points: Array, deviations: Array, noise: float = 0.0) -> Array:
         """Losses at some standard deviations from the posterior's centre: a column for each."""
         moments = self.posterior.at(points)
-        z = moments.mean[:, None] + np.sqrt(moments.variance)[:, None] * deviations
+        z = moments.mean[:, None] + np.sqrt(moments.variance + noise)[:, None] * deviations
         return self.excess.inverse(self.warp.inverse(z))
 
 
 def train(results: Results, options: GaussianProcess, previous: Fit | None) -> Surrogate:
+    if np.nanmin(results.losses) == np.nanmax(results.losses):  # nothing to scale a bowl or a warp by
+        options = options.model_copy(update={"robust": False})
     trainer = _Trainer(results, options)
     if previous is not None and not trainer.can_use(previous):
         previous = None
-    if previous is not None and len(results.rows) < GROWTH * previous.results:
-        surrogate = trainer.surrogate(previous)
-        if not trainer.surprised(surrogate):
+    if previous is not None and len(results.rows) < REFIT_GROWTH * previous.results:
+        surrogate, recent = trainer.surrogate(previous), len(results.rows) - previous.results
+        if not recent or abs(surrogate.posterior.surprises()[-recent:]).max() < SHOCK:
             return surrogate
-    return trainer.surrogate(trainer.refit(previous))
+    return trainer.refit(previous)
 
 
 @dataclass(frozen=True)
 class _Candidate:
+    trainer: "_Trainer"
     fit: Fit
     cost: float
+
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        return self.trainer.surrogate(self.fit)
 
 
 class _Trainer:
     def __init__(self, results: Results, options: GaussianProcess) -> None:
         self._results, self._options = results, options
+        self._processes: dict[str, Process] = {}
 
-    def _kernel(self, shape: str) -> Kernel:
-        categorical = self._results.space.categorical
-        stationary = Stationary(SHAPES[shape], categorical)
-        return Sum(stationary, Trend(categorical)) if self._options.robust else Sum(stationary)
-
-    def _trusted(self, outliers: list[int]) -> Rows:
-        return np.setdiff1d(self._results.rows, outliers, assume_unique=True)
+    def _process(self, shape: str) -> Process:
+        if shape not in self._processes:
+            self._processes[shape] = Process(shape, self._results.space.categorical, self._options.robust)
+        return self._processes[shape]
 
     def _evidence(self, shape: str, rows: Rows, excess: Excess) -> Evidence:
         results = self._results
         losses, sd = excess(results.losses[rows]), excess.deviation(results.sd[rows])
-        return Evidence(self._kernel(shape), self._options.robust, results.points[rows], losses, sd)
+        return Evidence(self._process(shape), self._options.robust, results.points[rows], losses, sd)
 
     def can_use(self, fit: Fit) -> bool:
-        return len(fit.theta) == len(self._kernel(fit.shape).prior) + 2 and fit.results <= len(
-            self._results.rows
-        )
+        size = len(self._process(fit.shape).prior) + 2
+        return len(fit.theta) == size and 0 < fit.results <= len(self._results.rows)
 
     def surrogate(self, fit: Fit) -> Surrogate:
-        trusted, theta = self._trusted(fit.outliers), np.array(fit.theta)
-        fitted, modelled = (
-            self._results.most_telling(trusted, most) for most in (MOST_FITTED, MOST_MODELLED)
+        results, theta = self._results, np.array(fit.theta)
+        fitted = results.losses[results.most_telling(MOST_FITTED, without=fit.outliers)]
+        excess = Excess.of(fitted, self._options.robust)
+        warp = Warp.of(excess(fitted), np.exp(theta[-1]))
+        rows = results.most_telling(MOST_MODELLED, without=fit.outliers)
+        return Surrogate(
+            self._evidence(fit.shape, rows, excess).posterior(theta, warp), rows, excess, warp, fit
         )
-        excess = Excess.of(self._results.losses[fitted], self._options.robust)
-        warp = Warp.of(excess(self._results.losses[fitted]), np.exp(theta[-1]))
-        posterior = self._evidence(fit.shape, modelled, excess).posterior(theta, warp)
-        return Surrogate(posterior, modelled, excess, warp, fit)
 
-    def surprised(self, surrogate: Surrogate) -> bool:
-        """Whether a result told since the fit is far from what the others predict."""
-        residual, sd = surrogate.posterior.leave_one_out()
-        recent = len(self._results.rows) - surrogate.fit.results
-        return bool(recent and abs(residual / sd)[-recent:].max() > 4)
-
-    def refit(self, previous: Fit | None) -> Fit:
-        count = len(self._results.rows)
-        shape = previous.shape if previous else self._options.kernel
-        outliers = previous.outliers if previous else []
-        best = self._fit(shape, outliers, previous.theta if previous else None)
-        if previous and (count < 12 or count // 4 > previous.results // 4):
-            rivals = [self._fit(shape, outliers, None)]
-            if self._options.robust:
-                rivals.append(
-                    self._fit("rbf" if shape == "matern52" else "matern52", outliers, best.fit.theta)
-                )
-            best = min(best, *rivals, key=lambda candidate: candidate.cost)
-        if self._options.robust and count >= 8:
-            best = self._sift(best)
-        return best.fit
+    def refit(self, previous: Fit | None) -> Surrogate:
+        count, robust = len(self._results.rows), self._options.robust
+        if previous is None:
+            best = self._fit(self._options.kernel, [], None)
+        else:
+            best = self._fit(previous.shape, previous.outliers, previous.theta)
+        if previous is None or _era(count) > _era(previous.results):
+            fit = best.fit
+            rivals = [self._fit(fit.shape, fit.outliers, None)] if previous else []
+            rivals += [
+                self._fit(shape, fit.outliers, fit.theta) for shape in SHAPES if robust and shape != fit.shape
+            ]
+            best = min([best, *rivals], key=lambda candidate: candidate.cost)
+        return (self._sift(best) if robust and count >= 8 else best).surrogate
 
     def _fit(self, shape: str, outliers: list[int], start: list[float] | None) -> _Candidate:
         """Costs are in the losses' own units, so that fits with different outliers compare."""
         losses = self._results.losses
-        sample = self._results.most_telling(self._trusted(outliers), MOST_FITTED)
+        sample = self._results.most_telling(MOST_FITTED, without=outliers)
         excess = Excess.of(losses[sample], self._options.robust)
         theta, cost = self._evidence(shape, sample, excess).best(None if start is None else np.array(start))
-        middle = excess.best / 2 + excess.half_typical
-        away = abs(losses[outliers] / 2 - middle) / 2 + excess.half_typical / 2
-        cost += len(sample) * np.log(excess.half_typical) + np.sum(OUTLIER_COST + np.log(2) + np.log(away))
+        # An outlier is as likely at any order of magnitude from the typical result.
+        middle, unit = excess.best / 2 + excess.half_typical, np.log(excess.half_typical)
+        away = np.log(abs(losses[outliers] / 2 - middle) / 2 + excess.half_typical / 2)
+        cost += len(sample) * unit + np.sum(OUTLIER_COST + away)
+        # In a large study a result left out is replaced by another, which must not count against the fit.
+        cost -= (len(sample) + len(outliers) - min(len(self._results.rows), MOST_FITTED)) * unit
         fit = Fit(theta=theta.tolist(), shape=shape, outliers=outliers, results=len(self._results.rows))
-        return _Candidate(fit, float(cost))
+        return _Candidate(self, fit, float(cost))
 
     def _sift(self, best: _Candidate) -> _Candidate:
         """Trust or distrust one more result at a time, while that explains the results better."""
         for change in (self._forgiven, self._suspect):
             for _ in range(4):
-                row = change(self.surrogate(best.fit))
+                row = change(best.surrogate)
                 if row is None:
                     break
                 rival = self._fit(best.fit.shape, sorted({*best.fit.outliers} ^ {row}), best.fit.theta)
-                if rival.cost > best.cost or self._replicates_scatter(rival.fit, row):
+                if rival.cost > best.cost or self._replicates_scatter(rival.surrogate, row):
                     break
                 best = rival
         return best
-
-    def _replicates_scatter(self, fit: Fit, row: int) -> bool:
-        """Whether an outlier has replicates, and they surprise too. That is noise, not a glitch."""
-        keys = self._results.keys
-        if row not in fit.outliers or np.sum(keys[self._results.rows] == keys[row]) == 1:
-            return False
-        surrogate = self.surrogate(fit)
-        residual, sd = surrogate.posterior.leave_one_out()
-        return bool(np.all(abs(residual / sd)[keys[surrogate.rows] == keys[row]] > SURPRISE))
 
     def _forgiven(self, surrogate: Surrogate) -> int | None:
         """The outlier that the model has come closest to expecting, if it is close."""
         rows = np.array(surrogate.fit.outliers, np.intp)
         if not len(rows):
             return None
-        moments = surrogate.posterior.at(self._results.points[rows])
-        reach = (SURPRISE + 1) * np.sqrt(moments.variance + surrogate.noise)
-        centre, low, high = (
-            surrogate.excess.inverse(surrogate.warp.inverse(moments.mean + side * reach))
-            for side in (0, -1, 1)
-        )
-        losses = self._results.losses[rows]
-        expected = (low <= losses) & (losses <= high)
-        return (
-            int(rows[expected][abs(losses / 2 - centre / 2)[expected].argmin()]) if expected.any() else None
-        )
+        losses, reach = self._results.losses[rows], (SURPRISE + 1) * np.array([0, -1, 1])
+        centre, low, high = surrogate.quantiles(self._results.points[rows], reach, surrogate.noise).T
+        miss = np.where((low <= losses) & (losses <= high), abs(losses / 2 - centre / 2), np.inf)
+        return int(rows[miss.argmin()]) if miss.min() < np.inf else None
 
     def _suspect(self, surrogate: Surrogate) -> int | None:
         """The result least like its prediction from the others, if it is far from it."""
         if len(surrogate.fit.outliers) >= len(self._results.rows) // 5:
             return None
-        residual, sd = surrogate.posterior.leave_one_out()
-        surprise, x = abs(residual / sd), surrogate.posterior.x
-        for index in np.argsort(-surprise)[:4]:
-            if surprise[index] < SURPRISE:
+        surprises, x = surrogate.posterior.surprises(), surrogate.posterior.known.x
+        if len(x) > MOST_FITTED:  # only a result that the fit saw can be judged by its cost
+            seen = self._results.most_telling(MOST_FITTED, without=surrogate.fit.outliers)
+            surprises *= np.isin(surrogate.rows, seen)
+        for index in np.argsort(-abs(surprises))[:4]:
+            if abs(surprises[index]) < SURPRISE:
                 break
             # A lone good result may be a discovery. It stands until its neighbours speak against it.
             nearby = self._results.space.distances(x[index : index + 1], x) < NEARBY * x.shape[1] ** 0.5
-            if residual[index] > 0 or nearby.sum() > 2:
+            if surprises[index] > 0 or nearby.sum() > 2:
                 return int(surrogate.rows[index])
         return None
+
+    def _replicates_scatter(self, surrogate: Surrogate, row: int) -> bool:
+        """Whether an outlier has replicates, and they surprise too. That is noise, not a glitch."""
+        twins = self._results.keys[surrogate.rows] == self._results.keys[row]
+        if row not in surrogate.fit.outliers or not twins.any():
+            return False
+        return bool(np.all(abs(surrogate.posterior.surprises()[twins]) > SURPRISE))
+
+
+def _era(results: int) -> int:
+    return int(np.log(results) / np.log(RETHINK_GROWTH))

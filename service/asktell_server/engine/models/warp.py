@@ -5,6 +5,7 @@ log1p(excess / width), where the excess over the best loss is measured in typica
 and the width is fitted. An infinite width leaves the losses' shape as it is.
 """
 
+import math
 import sys
 from dataclasses import dataclass
 from typing import Self
@@ -55,7 +56,8 @@ class Warp:
     @classmethod
     def of(cls, excess: Array, width: float) -> Self:
         bent = np.log1p(excess / width)
-        return cls(width, float(bent.mean()), float(bent.std()) or 1 / width)
+        centre = float(bent.sum()) / len(bent)
+        return cls(width, centre, math.sqrt(np.square(bent - centre).sum() / len(bent)) or 1 / width)
 
     def __call__(self, excess: Array) -> Array:
         return (np.log1p(excess / self.width) - self.centre) / self.spread
@@ -68,9 +70,9 @@ class Warp:
         bent = np.minimum(z * self.spread + self.centre, 600)
         return self.width * np.where(bent > 0, np.expm1(bent), bent)
 
-    def by_log_width(self, excess: Array) -> tuple[Array, Array]:
+    def by_log_width(self, excess: Array, z: Array) -> tuple[Array, Array]:
         """The derivatives of z and of the log slope, with the centre and spread following the width."""
-        z, by_bent = self(excess), -excess / (self.width + excess)
+        by_bent = -excess / (self.width + excess)
         by_log_spread = z @ by_bent / (len(z) * self.spread)
-        by_z = (by_bent - by_bent.mean()) / self.spread - z * by_log_spread
+        by_z = (by_bent - by_bent.sum() / len(z)) / self.spread - z * by_log_spread
         return by_z, -(1 + by_bent) - by_log_spread

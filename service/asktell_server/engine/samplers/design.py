@@ -4,34 +4,45 @@ from collections.abc import Callable, Iterator
 from itertools import chain, count, islice
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.stats import qmc
 
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.space import Space
 
+BITS = 30
 BLOCK = 64  # a power of two, as Sobol's balance asks
 
 
-def _sobol(dimensions: int, seed: int, first_block: int) -> Iterator[Array]:
-    sequence = qmc.Sobol(dimensions, rng=np.random.default_rng(seed))
+def _sobol(space: Space, seed: int, first_block: int) -> Iterator[Array]:
+    """Scrambled, and shifted to start near the centre. A shift by XOR keeps the sequence even."""
+    sequence = qmc.Sobol(space.dimensions, bits=BITS, rng=np.random.default_rng(seed))
+    [first] = sequence.random(1)
+    start = np.where(space.categorical, first, 0.45 + 0.1 * first)
+    shift = _digits(first) ^ _digits(start)
+    sequence.reset()
     if first_block:
         sequence.fast_forward(first_block * BLOCK)
     while True:
-        yield sequence.random(BLOCK)
+        yield (_digits(sequence.random(BLOCK)) ^ shift) / 2**BITS
 
 
-def _random(dimensions: int, seed: int, first_block: int) -> Iterator[Array]:
+def _digits(unit: Array) -> NDArray[np.int64]:
+    return (unit * 2**BITS).astype(np.int64)
+
+
+def _random(space: Space, seed: int, first_block: int) -> Iterator[Array]:
     for block in count(first_block):
-        yield np.random.default_rng([seed, block, 1]).random((BLOCK, dimensions))
+        yield np.random.default_rng([seed, block, 1]).random((BLOCK, space.dimensions))
 
 
-DESIGNS: dict[str, Callable[[int, int, int], Iterator[Array]]] = {"sobol": _sobol, "random": _random}
+DESIGNS: dict[str, Callable[[Space, int, int], Iterator[Array]]] = {"sobol": _sobol, "random": _random}
 
 
 def continue_design(batch: Batch, space: Space, name: str, seed: int, index: int, wanted: int) -> int:
     """Add up to `wanted` settings from `index` on, and return the index to go on from."""
-    blocks = DESIGNS[name](space.dimensions, seed, index // BLOCK)
+    blocks = DESIGNS[name](space, seed, index // BLOCK)
     units = islice(chain.from_iterable(blocks), index % BLOCK, None)
     spare = 0  # more are drawn than are wanted only once some have turned out to be taken
     while wanted > 0:

@@ -1,109 +1,164 @@
 """Settings chosen by expected improvement, times the chance that the run gives a result.
 
 Pending trials and the batch's earlier picks are believed to come out as predicted, which leaves
-nothing to gain by running them again.
+nothing to gain by running them again. Under the robust GP, searches take turns: one stays near the
+best setting to finish the descent, and the next looks everywhere.
 """
 
 import math
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asktell_server.engine.acquisition.optimizer import STARTS, Acquisition, improve
+from asktell_server.engine.acquisition.optimizer import STARTS, Acquisition, Box, improve
 from asktell_server.engine.acquisition.rules import chance_below, expected_improvement
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import SMALL_SPACE, Batch
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.gp import LEAST_VARIANCE, Posterior
+from asktell_server.spec.method import GaussianProcess
 
 MOST_SEARCHES = 8  # in one ask; a larger batch takes several settings from each
 MOST_BELIEVED = 512
+POOL = 64  # points at each of the radii; as many again are drawn from anywhere
+RADII = (0.01, 0.05, 0.2)
 ELBOW_ROOM = 0.03  # between settings that run at the same time
+WIDEST = 0.2  # the radius of a search near the best
+REACH = 1.5  # that radius, in distances to the best setting's neighbours
+STALLED, CONVERGED = 1e-3, 3e-6  # gains too small for a search everywhere, and for one near the best
+LEAP = 0.5  # the least improvement that counts then. All three are in standard deviations of the results.
+
+
+@dataclass(frozen=True)
+class _Aim:
+    """What one search is after."""
+
+    posterior: Posterior
+    level: float  # to improve on
+    box: Box
+    room: float  # to keep from running trials
+    risk: float  # the failure model's mean must stay below it
 
 
 class Guided:
     def __init__(self, model: Model, batch: Batch, rng: Random) -> None:
         self._model, self._batch, self._rng = model, batch, rng
         self._space, trials = model.history.space, model.history.trials
+        options = model.history.definition.resolved_method.surrogate
+        self._alternates = isinstance(options, GaussianProcess) and options.robust and self._space.fine.any()
+        self._everywhere = Box(np.zeros(self._space.dimensions), np.ones(self._space.dimensions))
         [self._surrogate] = model.surrogates.values()
+
         pending = np.flatnonzero(trials.pending)[-MOST_BELIEVED:]
         self._pending = trials.points[pending]
         # A trial that many later ones have overtaken may never end, and must not fence off the optimum.
         self._running = trials.points[pending[pending >= len(trials.pending) - 2 * len(pending) - 2]]
         silent = np.union1d(np.flatnonzero(trials.failed), self._surrogate.fit.outliers).astype(int)
         self._posterior = self._surrogate.posterior.believing(trials.points[silent[-MOST_BELIEVED:]])
-        known = self._surrogate.posterior.x
-        means = self._posterior.mean(known)
+
+        known, means = self._surrogate.posterior.known.x, self._surrogate.posterior.fitted
         best = np.lexsort([means, ~self._space.contains(known)])[0]
-        self._centre, self._level = known[best], float(means[best])
+        self._centre, self._level = self._space.project(known[best, None])[0], float(means[best])
+
         self._success, self._doomed = [], np.inf
-        self._room, self._risk = 0.0, np.inf
         if failure := model.failure:
             # Halfway between sure failure and the safest setting seen, since runs may also fail anywhere.
-            safest = max(
-                failure.posterior.mean(failure.posterior.x).min(), failure.standardize(np.array(0.0))
-            )
-            self._doomed = float(safest + failure.standardize(np.array(1.0))) / 2
+            succeeds, fails = failure.standardize(np.array([0.0, 1.0]))
+            self._doomed = float(max(failure.posterior.fitted.min(), succeeds) + fails) / 2
             self._success = [(failure.posterior, chance_below(self._doomed, failure.noise))]
 
     def fill(self) -> None:
-        picks = math.ceil(self._batch.missing / MOST_SEARCHES)
-        at_once = len(self._running) + len(self._batch.choices) + self._batch.missing
-        room = min(ELBOW_ROOM, 0.25 / at_once ** (1 / max(self._space.varying.sum(), 1)))
-        room *= self._space.continuous.any()  # steps keep settings apart by themselves
+        batch = self._batch
+        picks = math.ceil(batch.missing / MOST_SEARCHES)
+        at_once = len(self._running) + len(batch.choices) + batch.missing
+        room = (
+            min(ELBOW_ROOM, 0.25 / at_once ** (1 / max(self._space.varying.sum(), 1)))
+            * self._space.fine.any()
+        )
+        turn = len(self._model.history) + len(batch.choices)
         # When nothing is left that meets the wishes, they are given up one by one.
-        for self._room, self._risk in ((room, self._doomed), (room / 8, self._doomed), (0, np.inf)):  # noqa: B020
-            while self._batch.missing and self._search(min(picks, self._batch.missing)):
-                pass
+        for wishes in ((room, self._doomed), (room / 8, self._doomed), (0, np.inf)):
+            while batch.missing:
+                believed = np.vstack([self._pending, batch.points])[-MOST_BELIEVED:]
+                posterior = self._posterior.believing(believed)
+                level = float(posterior.mean(believed).min(initial=self._level))
+                aim = _Aim(posterior, level, self._everywhere, *wishes)
+                if not self._add(aim, min(picks, batch.missing), near=turn % 2 == 1):
+                    break
+                turn += 1
 
-    def _search(self, picks: int) -> bool:
+    def _add(self, aim: _Aim, picks: int, near: bool) -> bool:
         """Add some settings, and say whether there were any."""
-        believed = np.vstack([self._pending, self._batch.points])[-MOST_BELIEVED:]
-        posterior = self._posterior.believing(believed)
-        level = float(posterior.mean(believed).min(initial=self._level))
-        acquisition = Acquisition([(posterior, expected_improvement(level)), *self._success])
-        pool = self._pool(picks)
+        if self._alternates:
+            first = replace(aim, box=self._near_the_best()) if near else aim
+            pool = self._search(first, picks)
+            if len(pool) and self._gain(aim, pool) > (CONVERGED if near else STALLED):
+                return self._pick(aim, pool, picks)
+            aim = replace(aim, level=aim.level - LEAP)  # this basin has no more to give
+        return self._pick(aim, self._search(aim, picks), picks)
+
+    def _near_the_best(self) -> Box:
+        """A box in the proportions of the length scales, which shrinks as results gather around the best."""
+        posterior, fine = self._surrogate.posterior, self._space.fine
+        scales = posterior.process.length_scales(posterior.theta)
+        shape = scales / np.exp(np.log(scales[fine]).mean())
+        offsets = ((posterior.known.x - self._centre) / shape)[:, fine]
+        distances = np.sort(np.sqrt(np.square(offsets).mean(axis=1)))
+        radius = np.clip(REACH * distances[: min(len(shape), 6) + 2][-1], 0.01, WIDEST)
+        reach = np.where(fine, radius * shape, np.inf)
+        return Box((self._centre - reach).clip(0, 1), (self._centre + reach).clip(0, 1))
+
+    def _search(self, aim: _Aim, picks: int) -> Array:
+        """Points to pick from, which hold the best that could be found."""
+        space = self._space
+        if space.size <= SMALL_SPACE:
+            pool = space.everything()
+            return pool[self._allowed(aim, pool)]
+        radii = np.repeat(RADII, POOL + picks)
+        pool = np.vstack([space.near(self._centre, radii, self._rng), space.sample(len(radii), self._rng)])
+        pool = space.project(np.where(space.fine, pool.clip(*aim.box), pool))
+        pool = pool[self._allowed(aim, pool)]
         if not len(pool):
-            return False
-        if self._space.size > SMALL_SPACE:
-            ranked = pool[np.argsort(-acquisition(pool))]
-            better = improve(acquisition, self._space, ranked[:STARTS], self._allowed, self._rng)
-            pool = np.vstack([better[self._allowed(better)], ranked[: 1 if picks == 1 else None]])
-        return self._pick(pool, posterior, level, picks)
+            return pool
+        acquisition = Acquisition([(aim.posterior, expected_improvement(aim.level)), *self._success])
+        ranked = pool[np.argsort(-acquisition(pool))]
+        better = improve(
+            acquisition, space, ranked[:STARTS], aim.box, lambda x: self._allowed(aim, x), self._rng
+        )
+        return np.vstack([better[self._allowed(aim, better)], ranked[: 1 if picks == 1 else None]])
 
-    def _pool(self, picks: int) -> Array:
-        if self._space.size <= SMALL_SPACE:
-            pool = self._space.everything()
-        else:
-            radii = np.repeat([0.01, 0.05, 0.2], 128 + picks)
-            anywhere = self._space.sample(512 + 2 * picks, self._rng)
-            pool = np.vstack([self._space.near(self._centre, radii, self._rng), anywhere])
-        return pool[self._allowed(pool)]
-
-    def _allowed(self, points: Array) -> Mask:
+    def _allowed(self, aim: _Aim, points: Array) -> Mask:
         allowed = self._batch.is_new(points)
         running = np.vstack([self._running, self._batch.points])
-        if len(running) and self._room:
-            allowed &= self._space.distances(points, running).min(axis=1) >= self._room
+        if len(running) and aim.room:
+            allowed &= self._space.distances(points, running).min(axis=1) >= aim.room
         # Where runs fail, no result ever corrects the model's hopes, which outweigh even a slim chance.
         if failure := self._model.failure:
-            allowed &= failure.posterior.mean(points) < self._risk
+            allowed &= failure.posterior.mean(points) < aim.risk
         return allowed
 
-    def _pick(self, pool: Array, posterior: Posterior, level: float, picks: int) -> bool:
+    def _gain(self, aim: _Aim, pool: Array) -> float:
+        """The pool's best expected improvement, less the share that noise would hide."""
+        moments, noise = aim.posterior.at(pool), self._surrogate.noise
+        scores = expected_improvement(aim.level)(moments.mean, moments.variance).value
+        best = scores.argmax()
+        return float(np.exp(scores[best]) * (1 - np.sqrt(noise / (noise + moments.variance[best]))))
+
+    def _pick(self, aim: _Aim, pool: Array, picks: int) -> bool:
         """Take the best of the pool again and again. Each pick lowers the variance of those like it."""
-        moments = posterior.at(pool)
+        if not len(pool):
+            return False
+        moments, level, chosen = aim.posterior.at(pool), aim.level, list[int]()
         variance, success = moments.variance, Acquisition(self._success)(pool)
         explained = np.zeros((picks, len(pool)))
-        chosen = []
-        for pick in range(picks):
-            scores = expected_improvement(level)(moments.mean, variance).value + success
-            best = int(scores.argmax())
-            if scores[best] == -np.inf:
-                break
+        while success.max() > -np.inf:
+            best = int((expected_improvement(level)(moments.mean, variance).value + success).argmax())
             chosen.append(best)
-            success[self._space.distances(pool, pool[best, None])[:, 0] <= self._room] = -np.inf
+            if len(chosen) == picks:
+                break
+            success[self._space.distances(pool, pool[best, None])[:, 0] <= aim.room] = -np.inf
             covariance = moments.covariance_with(best) - explained[:, best] @ explained
-            explained[pick] = covariance / np.sqrt(variance[best] + 1e-6)
-            variance = np.maximum(variance - explained[pick] ** 2, LEAST_VARIANCE)
+            explained[len(chosen)] = covariance / np.sqrt(variance[best] + 1e-6)
+            variance = np.maximum(variance - explained[len(chosen)] ** 2, LEAST_VARIANCE)
             level = min(level, moments.mean[best])
         return len(self._batch.add(pool[chosen], "gp")) > 0

@@ -1,0 +1,75 @@
+"""Times asks and tells over HTTP, with durable commits, beside Optuna's GP in process and in memory."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+
+from asktell_server.process import ServerProcess
+from optimizers import OPTIMIZERS, Optimizer
+from problems import Problem, levy, shifted
+
+
+class Timed:
+    """A study that starts with some random results."""
+
+    def __init__(self, optimizer: str, results: int, dims: int = 8) -> None:
+        problem = shifted(levy, 10, dims, results, optimum=0, budget=0, floor=0)
+        self.problem: Problem = replace(problem, budget=10_000)
+        self.optimizer: Optimizer = OPTIMIZERS[optimizer](self.problem, 0)
+        points = np.random.default_rng(results).random((results, dims)).tolist()
+        settings = [{f"x{i}": x for i, x in enumerate(point)} for point in points]
+        self.values = [self.problem.truth(params) for params in settings]
+        self.optimizer.add(list(zip(settings, self.values, strict=True)))
+        self.first = self.round()
+
+    def round(self) -> float:
+        """Milliseconds for one ask and its tell."""
+        start = time.perf_counter()
+        [(handle, params)] = self.optimizer.ask(1)
+        self.values.append(self.problem.truth(params))
+        self.optimizer.tell(handle, self.values[-1])
+        return 1e3 * (time.perf_counter() - start)
+
+
+def _in_turns(studies: list[Timed], rounds: int) -> np.ndarray:
+    """Mean times. The studies take turns, so that they share the machine's noise."""
+    return np.mean([[study.round() for study in studies] for _ in range(rounds)], axis=0)
+
+
+def print_speed(server: ServerProcess) -> None:
+    for results in (30, 100, 300, 1000):
+        ours, theirs = _in_turns([Timed(name, results) for name in ("asktell", "optuna_gp")], 12)
+        print(
+            f"{results} results: {ours:.0f} ms, Optuna GP {theirs:.0f} ms: {theirs / ours:.1f} times",
+            flush=True,
+        )
+
+    growing = Timed("asktell", 1000)
+    times = [growing.round() for _ in range(300)]
+    mean, slowest = np.mean(times), max(times)
+    print(f"1,000 to 1,300: {mean:.0f} ms, {theirs / mean:.1f} times; slowest {slowest:.0f} ms")
+
+    small, large = Timed("asktell", 1000), Timed("asktell", 10_000)
+    thousand, ten_thousand = _in_turns([small, large], 30)
+    memory = psutil.Process(server.process.pid).memory_info().rss / 2**20
+    print(
+        f"10,000 results: {ten_thousand:.0f} ms, {ten_thousand / thousand:.1f} times 1,000; {memory:.0f} MB"
+    )
+    print(f"  its best goes from {min(large.values[:10_000]):.3g} to {min(large.values):.3g} in 31 asks")
+
+    narrow, broad = Timed("asktell", 100), Timed("asktell", 100, dims=100)
+    eight, hundred = _in_turns([narrow, broad], 24)
+    print(f"100 parameters: {hundred:.0f} ms, {hundred / eight:.1f} times 8")
+    plate = Timed("asktell", 100).optimizer
+    start = time.perf_counter()
+    plate.ask(96)
+    batch = 1e3 * (time.perf_counter() - start)
+    print(f"A batch of 96: {batch:.0f} ms, {batch / eight:.1f} single rounds")
+
+    for label, study in (("100", narrow), ("1,000", small), ("10,000", large)):
+        server.kill()
+        server.start()
+        study.optimizer.http.get("/health")
+        print(f"First round after a restart, about {label} results: {study.round():.0f} ms")
