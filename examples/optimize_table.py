@@ -42,7 +42,7 @@ def run(study: asktell.Study, table: Table, server: ServerProcess, pool: Executo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("table", type=Path, help="a CSV file with a row for each setting")
+    parser.add_argument("table", type=Path, help="a CSV file in UTF-8, with a row for each setting")
     goal = parser.add_mutually_exclusive_group(required=True)
     goal.add_argument("--maximize", metavar="COLUMN")
     goal.add_argument("--minimize", metavar="COLUMN")
@@ -57,7 +57,7 @@ def main() -> None:
     try:
         table = read_table(options.table, outcome, options.ignore)
     except (OSError, ValueError) as error:
-        raise SystemExit(f"cannot read {options.table} as CSV in UTF-8: {error}") from None
+        raise SystemExit(f"cannot read {options.table}: {error}") from None
     print(f"{len(table.results):,} settings of {', '.join(table.inputs)}")
 
     bests = []

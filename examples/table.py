@@ -4,6 +4,7 @@ import csv
 import io
 import math
 import statistics
+import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,7 +87,14 @@ def _column(name: str, texts: dict[int, str], delimiter: str, numeric: bool = Fa
             raise ValueError(
                 f"line {line} has {text!r} for {name!r}, which needs {'a number' if numeric else 'a value'}"
             )
-    return list(numbers.values()) if numeric else list(texts.values())
+    if numeric:
+        return list(numbers.values())
+    spellings: dict[str, str] = {}
+    for line, text in texts.items():
+        first = spellings.setdefault(unicodedata.normalize("NFKC", text).casefold().rstrip("."), text)
+        if text != first:
+            raise ValueError(f"line {line} has {text!r} beside {first!r}; spell them alike or clearly apart")
+    return list(texts.values())
 
 
 def _number(text: str) -> float:

@@ -61,9 +61,12 @@ def test_workers_find_the_best_row_of_a_spreadsheets_table_through_a_crash(tmp_p
     assert "yield 90.25 at {'solvent': 'DMSO', 'heat': 60.5}" in ended.stdout, ended.stderr
 
 
-def test_a_cell_that_is_no_number_is_named(tmp_path):
-    (tmp_path / "table.csv").write_text(TABLE + "water,hot,3\n")
-    assert "line 26 has 'hot' for 'heat'" in optimize_table(tmp_path / "table.csv").stderr
+@pytest.mark.parametrize(
+    ("row", "words"), [("water,hot,3", "'hot' for 'heat'"), ("dmso,1,3", "'dmso' beside 'DMSO'")]
+)
+def test_a_doubtful_cell_is_named(tmp_path, row, words):
+    (tmp_path / "table.csv").write_text(TABLE + row)
+    assert f"line 26 has {words}" in optimize_table(tmp_path / "table.csv").stderr
 
 
 @pytest.mark.skipif(not TABLES.is_dir(), reason="ASKTELL_TABLES names no folder of measured tables")
