@@ -6,7 +6,12 @@ from pydantic import TypeAdapter
 from scipy import integrate, stats
 
 from asktell_server.engine.acquisition.optimizer import Acquisition
-from asktell_server.engine.acquisition.rules import chance_below, expected_improvement, log_h
+from asktell_server.engine.acquisition.rules import (
+    augmented_improvement,
+    chance_below,
+    expected_improvement,
+    log_h,
+)
 from asktell_server.engine.models.evidence import Evidence
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import SHAPES, matern52
@@ -120,7 +125,8 @@ def test_leave_one_out_is_leaving_one_out(process, theta, rng):
 def test_the_acquisition_has_its_gradient(process, theta, rng):
     posterior = Posterior.given(process, theta, SPACE.sample(15, rng), rng.normal(size=15), np.full(15, 0.01))
     believer = posterior.believing(SPACE.sample(2, rng))
-    acquisition = Acquisition([(believer, expected_improvement(-1)), (posterior, chance_below(0.2, 0.1))])
+    rules = [expected_improvement(-1), augmented_improvement(-1, 0.1, 1.4), chance_below(0.2, 0.1)]
+    acquisition = Acquisition(list(zip([believer, believer, posterior], rules, strict=True)))
     points, ordered = SPACE.sample(4, rng), ~SPACE.categorical
     value, gradient = acquisition.with_gradient(points)
     assert value == pytest.approx(acquisition(points))

@@ -4,6 +4,8 @@ from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from asktell_server.spec.method import KernelName
+
 
 class Fit(BaseModel):
     """Hyperparameters, and what they were fitted to."""
@@ -11,7 +13,7 @@ class Fit(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     theta: list[float]
-    shape: Literal["matern52", "rbf"]
+    shape: KernelName
     outliers: list[int]  # rows of the history
     results: int
 

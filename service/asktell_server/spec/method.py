@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from asktell_server.spec.errors import Invalid
 from asktell_server.spec.fields import Count, Declared, Flag
 
+KernelName = Literal["matern52", "matern32", "rbf"]
 DESIGN_SIZE = 4  # small budgets cannot afford more, and the model's prior does better than a design
 
 
@@ -21,7 +22,7 @@ class GaussianProcess(Declared):
     """`robust` adds what the default method uses: a warp, a trend and distrust of outliers."""
 
     type: Literal["gp"]
-    kernel: Literal["matern52", "rbf"] = "matern52"
+    kernel: KernelName = "matern52"
     robust: Flag = False
 
 

@@ -48,6 +48,22 @@ def expected_improvement(level: float) -> Rule:
     return rule
 
 
+def augmented_improvement(level: float, noise: float, boldness: float) -> Rule:
+    """Expected improvement with a widened posterior, times the share of a result that is not noise.
+
+    That share, 1 - sqrt(noise / (noise + variance)), stops the search from measuring one spot for ever.
+    """
+    plain = expected_improvement(level)
+
+    def rule(mean: Array, variance: Array) -> Score:
+        score, total_sd = plain(mean, boldness**2 * variance), np.sqrt(variance + noise)
+        scale = total_sd * (total_sd + noise**0.5)  # the share is variance / scale, without cancellation
+        by_variance = boldness**2 * score.by_variance + 1 / variance - 0.5 / total_sd**2 - 0.5 / scale
+        return Score(score.value + np.log(variance / scale), score.by_mean, by_variance)
+
+    return rule
+
+
 def chance_below(level: float, noise: float) -> Rule:
     """That a result, with noise of the given variance, comes out below the level."""
 

@@ -17,7 +17,7 @@ from asktell_server.engine.models.process import Process
 from asktell_server.engine.models.warp import Warp
 
 STEPS = 25
-NOISE = Prior.single(mean=-7.5, sd=3, low=-14, high=0.5)
+NOISE = Prior.single(mean=-7.5, sd=5, low=-19, high=0.5)
 WIDTH = Prior.single(mean=1, sd=2, low=-3.5, high=8)
 NO_WARP = Prior.single(mean=30, sd=1, low=30, high=30)
 

@@ -32,12 +32,18 @@ def matern52(r2: Array) -> tuple[Array, Array]:
     return linear + 5 / 3 * r2 * decay, -5 / 6 * linear
 
 
+def matern32(r2: Array) -> tuple[Array, Array]:
+    r = np.sqrt(3 * r2)
+    decay = np.exp(-r)
+    return (1 + r) * decay, -1.5 * decay
+
+
 def rbf(r2: Array) -> tuple[Array, Array]:
     correlation = np.exp(-0.5 * r2)
     return correlation, -0.5 * correlation
 
 
-SHAPES: dict[str, Shape] = {"matern52": matern52, "rbf": rbf}
+SHAPES: dict[str, Shape] = {"matern52": matern52, "matern32": matern32, "rbf": rbf}
 
 
 class Points:
@@ -77,7 +83,7 @@ class Stationary:
         median = LENGTH_SCALE * len(categorical) ** 0.5
         # Few results cannot fix many length scales, so they share a part of their prior.
         scales = Prior.shared(len(categorical), np.log(median), SHARED_SD, OWN_SD, low=-4.5, high=5)
-        self.prior = Prior.join(scales, Prior.single(mean=0, sd=1, low=-7, high=7))
+        self.prior = Prior.join(scales, Prior.single(mean=0.5, sd=1, low=-7, high=7))
 
     def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
         stretch, signal = np.exp(-theta[self._ordered]), np.exp(theta[-1])

@@ -18,7 +18,7 @@ from asktell_server.spec.method import GaussianProcess
 MOST_FITTED = 160  # results that hyperparameters are fitted to
 MOST_MODELLED = 600  # results that the posterior is conditioned on
 REFIT_GROWTH = 1.08  # of the results, between two fits
-RETHINK_GROWTH = 1.2  # between two fits that also try a fresh start and the other shape
+RETHINK_GROWTH = 1.2  # between two fits that also try a fresh start and the other shapes
 SHOCK = 4.0  # standard deviations from its prediction, past which a new result calls for a fit at once
 SURPRISE = 2.3  # past which a result may be an outlier
 OUTLIER_COST = 4.7  # in log evidence

@@ -11,7 +11,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asktell_server.engine.acquisition.optimizer import STARTS, Acquisition, Box, improve
-from asktell_server.engine.acquisition.rules import chance_below, expected_improvement
+from asktell_server.engine.acquisition.rules import (
+    Rule,
+    augmented_improvement,
+    chance_below,
+    expected_improvement,
+)
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import SMALL_SPACE, Batch
 from asktell_server.engine.model import Model
@@ -20,13 +25,14 @@ from asktell_server.spec.method import GaussianProcess
 
 MOST_SEARCHES = 8  # in one ask; a larger batch takes several settings from each
 MOST_BELIEVED = 512
-POOL = 64  # points at each of the radii; as many again are drawn from anywhere
+POOL = 80  # points at each of the radii; as many again are drawn from anywhere
 RADII = (0.01, 0.05, 0.2)
+BOLDNESS = 1.4  # fitted hyperparameters make a GP too sure of itself
 ELBOW_ROOM = 0.03  # between settings that run at the same time
-WIDEST = 0.2  # the radius of a search near the best
-REACH = 1.5  # that radius, in distances to the best setting's neighbours
-STALLED, CONVERGED = 1e-3, 3e-6  # gains too small for a search everywhere, and for one near the best
-LEAP = 0.5  # the least improvement that counts then. All three are in standard deviations of the results.
+WIDEST = 0.3  # the radius of a search near the best
+REACH = 3.0  # that radius, in distances to the best setting's neighbours
+STALLED, CONVERGED = 5e-4, 1e-6  # gains too small for a search everywhere, and for one near the best
+LEAP = 0.4  # the least improvement that counts then. All three are in standard deviations of the results.
 
 
 @dataclass(frozen=True)
@@ -45,7 +51,7 @@ class Guided:
         self._model, self._batch, self._rng = model, batch, rng
         self._space, trials = model.history.space, model.history.trials
         options = model.history.definition.resolved_method.surrogate
-        self._alternates = isinstance(options, GaussianProcess) and options.robust and self._space.fine.any()
+        self._robust = isinstance(options, GaussianProcess) and options.robust
         self._everywhere = Box(np.zeros(self._space.dimensions), np.ones(self._space.dimensions))
         [self._surrogate] = model.surrogates.values()
 
@@ -89,13 +95,21 @@ class Guided:
 
     def _add(self, aim: _Aim, picks: int, near: bool) -> bool:
         """Add some settings, and say whether there were any."""
-        if self._alternates:
+        if self._robust and self._space.fine.any():
             first = replace(aim, box=self._near_the_best()) if near else aim
             pool = self._search(first, picks)
-            if len(pool) and self._gain(aim, pool) > (CONVERGED if near else STALLED):
+            if len(pool) and self._acquisition(aim)(pool).max() > math.log(CONVERGED if near else STALLED):
                 return self._pick(aim, pool, picks)
             aim = replace(aim, level=aim.level - LEAP)  # this basin has no more to give
         return self._pick(aim, self._search(aim, picks), picks)
+
+    def _rule(self, level: float) -> Rule:
+        if self._robust:
+            return augmented_improvement(level, self._surrogate.noise, BOLDNESS)
+        return expected_improvement(level)
+
+    def _acquisition(self, aim: _Aim) -> Acquisition:
+        return Acquisition([(aim.posterior, self._rule(aim.level)), *self._success])
 
     def _near_the_best(self) -> Box:
         """A box in the proportions of the length scales, which shrinks as results gather around the best."""
@@ -120,7 +134,7 @@ class Guided:
         pool = pool[self._allowed(aim, pool)]
         if not len(pool):
             return pool
-        acquisition = Acquisition([(aim.posterior, expected_improvement(aim.level)), *self._success])
+        acquisition = self._acquisition(aim)
         ranked = pool[np.argsort(-acquisition(pool))]
         better = improve(
             acquisition, space, ranked[:STARTS], aim.box, lambda x: self._allowed(aim, x), self._rng
@@ -137,13 +151,6 @@ class Guided:
             allowed &= failure.posterior.mean(points) < aim.risk
         return allowed
 
-    def _gain(self, aim: _Aim, pool: Array) -> float:
-        """The pool's best expected improvement, less the share that noise would hide."""
-        moments, noise = aim.posterior.at(pool), self._surrogate.noise
-        scores = expected_improvement(aim.level)(moments.mean, moments.variance).value
-        best = scores.argmax()
-        return float(np.exp(scores[best]) * (1 - np.sqrt(noise / (noise + moments.variance[best]))))
-
     def _pick(self, aim: _Aim, pool: Array, picks: int) -> bool:
         """Take the best of the pool again and again. Each pick lowers the variance of those like it."""
         if not len(pool):
@@ -152,7 +159,7 @@ class Guided:
         variance, success = moments.variance, Acquisition(self._success)(pool)
         explained = np.zeros((picks, len(pool)))
         while success.max() > -np.inf:
-            best = int((expected_improvement(level)(moments.mean, variance).value + success).argmax())
+            best = int((self._rule(level)(moments.mean, variance).value + success).argmax())
             chosen.append(best)
             if len(chosen) == picks:
                 break
