@@ -79,6 +79,25 @@ def test_a_lucky_result_is_not_chased(api, seed, replicates):
     assert bowl(study.recommended()["params"]) < 0.02
 
 
+@pytest.mark.parametrize(("count", "every"), [(60, 10), (600, 25)])
+def test_many_lucky_results_do_not_pass_for_noise(api, count, every):
+    study, points = api.create(), np.random.default_rng(0).random((count, 2)).tolist()
+    settings = [{"x": x, "y": y} for x, y in points]
+    study.add(lambda params: bowl(params) - 2 * (params in settings[::every]), settings)
+    assert min(map(bowl, study.run(bowl, 12))) < 1e-3
+    recommended = study.recommended()
+    assert bowl(recommended["params"]) < 1e-3
+    study.tell(trial=30, note="changes nothing", values={"cost": 1})
+    assert study.recommended() == recommended
+
+
+def test_replicates_outvote_an_absurd_result(api):
+    study, setting = api.create(), {"x": 0.8, "y": 0.2}
+    study.add(bowl, [{"x": x, "y": y} for x, y in np.random.default_rng(0).random((15, 2)).tolist()])
+    study.tell(results=[{"params": setting, "value": value} for value in (1e300, 0.5, 0.5)])
+    assert study.predict(**setting)["mean"] == pytest.approx(0.5, abs=0.01)
+
+
 def test_a_lone_discovery_is_believed(api):
     study = api.create(categorical("a", list("abcdef")), categorical("b", list("abcdef")), goal="maximize")
     rng = np.random.default_rng(0)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from asktell_server.engine.arrays import Array, Keys, Mask
 from asktell_server.engine.space import Space
 from asktell_server.spec.definition import Definition
-from asktell_server.spec.replies import Trial
+from asktell_server.spec.replies import Revision, Trial
 
 
 @dataclass(frozen=True)
@@ -69,6 +69,12 @@ class History:
         return int(rows[self.trials.losses[rows, 0].argmin()]) + 1 if len(rows) else None
 
 
+def _matters(definition: Definition, revision: Revision) -> bool:
+    """Whether a change touched anything that is modelled."""
+    outcomes = {*revision.was.get("values", ()), *revision.was.get("sd", ())}
+    return bool(revision.was.keys() & {"state", "params", "excluded"} or outcomes & {*definition.outcomes})
+
+
 def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> Columns:
     def by_outcome(rows: list[dict[str, float]]) -> Array:
         table = [[row.get(name, np.nan) for name in definition.outcomes] for row in rows]
@@ -87,5 +93,5 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
         failed=(states == "failed") & np.array([not trial.excluded for trial in trials], bool),
         taken=taken,
         charged=taken & np.array([trial.planned is not None for trial in trials], bool),
-        corrections=np.array([len(trial.history) for trial in trials], np.int64),
+        corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
     )

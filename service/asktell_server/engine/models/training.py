@@ -21,6 +21,7 @@ REFIT_GROWTH = 1.08  # of the results, between two fits
 RETHINK_GROWTH = 1.2  # between two fits that also try a fresh start and the other shapes
 SHOCK = 4.0  # standard deviations from its prediction, past which a new result calls for a fit at once
 SURPRISE = 2.3  # past which a result may be an outlier
+MOST_SIFTS = 12
 OUTLIER_COST = 4.7  # in log evidence
 NEARBY = 0.1  # the root mean square difference of coordinates, within which results can contradict
 
@@ -123,9 +124,10 @@ class _Trainer:
         sample = self._results.most_telling(MOST_FITTED, without=outliers)
         excess = Excess.of(losses[sample], self._options.robust)
         theta, cost = self._evidence(shape, sample, excess).best(None if start is None else np.array(start))
-        # An outlier is as likely at any order of magnitude from the typical result.
+        # An outlier is as likely at any order of magnitude from the typical result, up to the ceiling.
         middle, unit = excess.best / 2 + excess.half_typical, np.log(excess.half_typical)
-        away = np.log(abs(losses[outliers] / 2 - middle) / 2 + excess.half_typical / 2)
+        halves = np.minimum(losses[outliers] / 2 - middle, excess.ceiling * excess.half_typical)
+        away = np.log(abs(halves) / 2 + excess.half_typical / 2)
         cost += len(sample) * unit + np.sum(OUTLIER_COST + away)
         # In a large study a result left out is replaced by another, which must not count against the fit.
         cost -= (len(sample) + len(outliers) - min(len(self._results.rows), MOST_FITTED)) * unit
@@ -133,51 +135,50 @@ class _Trainer:
         return _Candidate(self, fit, float(cost))
 
     def _sift(self, best: _Candidate) -> _Candidate:
-        """Trust or distrust one more result at a time, while that explains the results better."""
-        for change in (self._forgiven, self._suspect):
-            for _ in range(4):
-                row = change(best.surrogate)
-                if row is None:
-                    break
-                rival = self._fit(best.fit.shape, sorted({*best.fit.outliers} ^ {row}), best.fit.theta)
-                if rival.cost > best.cost or self._replicates_scatter(rival.surrogate, row):
+        """Trust or distrust more results, while that explains them all better."""
+        for doubts in (self._forgiven, self._suspects):
+            for _ in range(MOST_SIFTS):
+                rows = doubts(best.surrogate)
+                # Several glitches pass for noise, so that leaving out only one gains nothing.
+                rival = (rows and self._changed(best, rows[:1])) or (rows[1:] and self._changed(best, rows))
+                if not rival:
                     break
                 best = rival
         return best
 
-    def _forgiven(self, surrogate: Surrogate) -> int | None:
-        """The outlier that the model has come closest to expecting, if it is close."""
+    def _changed(self, best: _Candidate, rows: list[int]) -> _Candidate | None:
+        """The fit with the opposite verdict on these rows, if it is better."""
+        rival = self._fit(best.fit.shape, sorted({*best.fit.outliers} ^ {*rows}), best.fit.theta)
+        if rival.cost > best.cost or any(self._replicates_scatter(rival.surrogate, row) for row in rows):
+            return None
+        return rival
+
+    def _forgiven(self, surrogate: Surrogate) -> list[int]:
+        """The outliers that the model has come to expect, the closest first."""
         rows = np.array(surrogate.fit.outliers, np.intp)
         if not len(rows):
-            return None
+            return []
         losses, reach = self._results.losses[rows], (SURPRISE + 1) * np.array([0, -1, 1])
         centre, low, high = surrogate.quantiles(self._results.points[rows], reach, surrogate.noise).T
-        miss = np.where((low <= losses) & (losses <= high), abs(losses / 2 - centre / 2), np.inf)
-        return int(rows[miss.argmin()]) if miss.min() < np.inf else None
+        expected = (low <= losses) & (losses <= high)
+        return rows[expected][np.argsort(abs(losses / 2 - centre / 2)[expected])].tolist()
 
-    def _suspect(self, surrogate: Surrogate) -> int | None:
-        """The result least like its prediction from the others, if it is far from it."""
-        if len(surrogate.fit.outliers) >= len(self._results.rows) // 5:
-            return None
+    def _suspects(self, surrogate: Surrogate) -> list[int]:
+        """The results far from their prediction by the others, the furthest first."""
         surprises, x = surrogate.posterior.surprises(), surrogate.posterior.known.x
-        if len(x) > MOST_FITTED:  # only a result that the fit saw can be judged by its cost
-            seen = self._results.most_telling(MOST_FITTED, without=surrogate.fit.outliers)
-            surprises *= np.isin(surrogate.rows, seen)
-        for index in np.argsort(-abs(surprises))[:4]:
-            if abs(surprises[index]) < SURPRISE:
-                break
-            # A lone good result may be a discovery. It stands until its neighbours speak against it.
-            nearby = self._results.space.distances(x[index : index + 1], x) < NEARBY * x.shape[1] ** 0.5
-            if surprises[index] > 0 or nearby.sum() > 2:
-                return int(surrogate.rows[index])
-        return None
+        far = np.argsort(-abs(surprises))[: np.sum(abs(surprises) > SURPRISE)]
+        # A lone good result may be a discovery. It stands until its neighbours speak against it.
+        nearby = self._results.space.distances(x[far], x) < NEARBY * x.shape[1] ** 0.5
+        suspects = surrogate.rows[far[(surprises[far] > 0) | (nearby.sum(axis=1) > 2)]]
+        room = len(self._results.rows) // 5 - len(surrogate.fit.outliers)
+        return suspects[: max(room, 0)].tolist()
 
     def _replicates_scatter(self, surrogate: Surrogate, row: int) -> bool:
         """Whether an outlier has replicates, and they surprise too. That is noise, not a glitch."""
-        twins = self._results.keys[surrogate.rows] == self._results.keys[row]
-        if row not in surrogate.fit.outliers or not twins.any():
+        twins = self._results.keys == self._results.keys[row]
+        if row not in surrogate.fit.outliers or twins[self._results.rows].sum() == 1:
             return False
-        return bool(np.all(abs(surrogate.posterior.surprises()[twins]) > SURPRISE))
+        return bool(np.all(abs(surrogate.posterior.surprises()[twins[surrogate.rows]]) > SURPRISE))
 
 
 def _era(results: int) -> int:

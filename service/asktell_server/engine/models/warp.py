@@ -31,7 +31,7 @@ class Excess:
         middle = halves[len(halves) // 2] if robust else halves[-1]
         half_typical = float(middle or abs(losses[0]) / 2 or 1.0)
         sane = halves[halves / ABSURD <= half_typical]
-        return cls(float(losses.min()), half_typical, max(2 * (sane[-1] / half_typical), 2.0))
+        return cls(float(losses.min()), half_typical, max(2 * float(sane[-1] / half_typical), 2.0))
 
     def __call__(self, losses: Array) -> Array:
         with np.errstate(over="ignore"):
