@@ -60,7 +60,7 @@ def test_an_installed_server_runs_a_study(tmp_path, source):
 
 def test_the_client_installs_alone(tmp_path, own_server):
     programs = install(tmp_path / "environment", ROOT / "client")
-    alone = "import importlib.util as u; assert not any(map(u.find_spec, ['numpy', 'fastapi', 'pydantic']))"
+    alone = "import importlib.util as u; assert not any(map(u.find_spec, ['numpy', 'fastapi', 'scipy']))"
     run(
         programs / "python",
         "-c",
