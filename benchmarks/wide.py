@@ -1,6 +1,6 @@
 """A second family of problems: noisy, glitchy, rotated, stepped, rugged, categorical and crashing ones.
 
-Optima lie anywhere in the box, also near its faces, so that a liking for the centre earns nothing.
+Most optima lie anywhere in the box, also near its faces.
 """
 
 import itertools

@@ -128,9 +128,9 @@ class _Trainer:
         middle, unit = excess.best / 2 + excess.half_typical, np.log(excess.half_typical)
         halves = np.minimum(losses[outliers] / 2 - middle, excess.ceiling * excess.half_typical)
         away = np.log(abs(halves) / 2 + excess.half_typical / 2)
-        cost += len(sample) * unit + np.sum(OUTLIER_COST + away)
-        # In a large study a result left out is replaced by another, which must not count against the fit.
-        cost -= (len(sample) + len(outliers) - min(len(self._results.rows), MOST_FITTED)) * unit
+        # Not len(sample): in a large study a result left out is replaced, which must not count against it.
+        trusted = min(len(self._results.rows), MOST_FITTED) - len(outliers)
+        cost += trusted * unit + np.sum(OUTLIER_COST + away)
         fit = Fit(theta=theta.tolist(), shape=shape, outliers=outliers, results=len(self._results.rows))
         return _Candidate(self, fit, float(cost))
 
