@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+import held_out
 import problems
 import wide
 
@@ -33,6 +34,7 @@ def _available(family: Family) -> Family:
 FAMILIES = {
     "standard": _available(problems.PROBLEMS),
     "wide": _available(wide.PROBLEMS),
+    "held_out": held_out.PROBLEMS,
     "one_worker": _shared_by(1),
     "sixteen_workers": _shared_by(16),
 }
