@@ -1,18 +1,144 @@
 """The server's commands. They import the server only when run, so that --help appears at once."""
 
-from typing import Annotated
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
 
-from typer import Option
+from typer import Argument, Option, Typer, echo
+
+from asktell_server.spec.errors import Refusal, show
+from asktell_server.spec.roles import Grant, Role
+from asktell_server.storage.errors import Unavailable
+
+if TYPE_CHECKING:
+    from asktell_server.storage.database import Database
+
+DEFAULT_URL = "sqlite:///asktell.db"
+
+Url = Annotated[str, Option("--database", envvar="ASKTELL_DATABASE", help="Its URL: SQLite or PostgreSQL.")]
+Studies = Annotated[list[str] | None, Option("--study", help="Only this study. May be repeated.")]
+
+commands = Typer()
+token_commands = Typer(no_args_is_help=True, help="Create, list and revoke tokens, directly on the database.")
+commands.add_typer(token_commands, name="token")
 
 
+@commands.command()
 def serve(
     host: Annotated[
         str, Option(envvar="ASKTELL_HOST", help="Any address but loopback needs a token.")
     ] = "127.0.0.1",
     port: Annotated[int, Option(envvar="ASKTELL_PORT", min=0, max=65535, help="0 picks a free one.")] = 8000,
-    database: Annotated[str, Option(envvar="ASKTELL_DATABASE", help="Its URL.")] = "sqlite:///asktell.db",
+    database: Url = DEFAULT_URL,
+    workers: Annotated[int, Option(envvar="ASKTELL_WORKERS", min=1, help="Processes, on PostgreSQL.")] = 1,
+    log_level: Annotated[
+        Literal["debug", "info", "warning"], Option(envvar="ASKTELL_LOG_LEVEL", help="info logs requests.")
+    ] = "info",
 ) -> None:
     """Run the server."""
+    from asktell_server.studies import engines
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # it ends as tidily as on Ctrl-C
+    if workers == 1:
+        engines.preload()
     from asktell_server import serving
 
-    serving.serve(host, port, database)
+    with _failing_as("start"):
+        serving.serve(host, port, database, workers, log_level)
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, Argument(help="A new file. It will be an SQLite database.")],
+    database: Url = DEFAULT_URL,
+    studies: Studies = None,
+) -> None:
+    """Copy the database to a file, also while it is being served."""
+    from asktell_server.studies import backups
+
+    with _failing_as("back up"), _opened(database, create=False) as opened:
+        names = backups.back_up(opened, file, studies or [])
+        print(f"Copied {_studies(names)} from {opened.backend.location} to {file}")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, Argument(help="A backup, or any SQLite database of asktell.")],
+    database: Url = DEFAULT_URL,
+    studies: Studies = None,
+) -> None:
+    """Add the studies of a backup to the database, also while it is being served."""
+    from asktell_server.studies import backups
+
+    with _failing_as("restore"), _opened(database, create=True) as opened:
+        names = backups.restore(opened, file, studies or [])
+        print(f"Copied {_studies(names)} from {file} to {opened.backend.location}")
+
+
+@token_commands.command("create")
+def create_token(
+    role: Annotated[Role, Option(help="A reader reads, a worker also asks and tells, an admin does all.")],
+    study: Annotated[str | None, Option(help="The only study that it is for.")] = None,
+    label: Annotated[str | None, Option(help="Whose it is, for the list.")] = None,
+    database: Url = DEFAULT_URL,
+) -> None:
+    """Print a new token. It is not stored, so cannot be shown again."""
+    from asktell_server.studies import tokens
+
+    with _failing_as("create a token"), _opened(database, create=True) as opened:
+        token = tokens.create_token(opened, Grant(role, study), label)
+        echo(f"Created a {role} token in {opened.backend.location}", err=True)
+        print(token)
+
+
+@token_commands.command("list")
+def list_tokens(database: Url = DEFAULT_URL) -> None:
+    """Show what each token allows."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from asktell_server.studies import tokens
+
+    table = Table("id", "role", "study", "label", "created", "revoked", box=None, pad_edge=False)
+    with _failing_as("list the tokens"), _opened(database, create=False) as opened:
+        for token in tokens.list_tokens(opened):
+            study = "all" if token.grant.study is None else show(token.grant.study)
+            days = [f"{time:%Y-%m-%d}" if time else "" for time in (token.created_at, token.revoked_at)]
+            table.add_row(str(token.id), token.grant.role, study, token.label, *days)
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+@token_commands.command("revoke")
+def revoke_token(
+    token_id: Annotated[int, Argument(metavar="ID", help="As the list shows it.")],
+    database: Url = DEFAULT_URL,
+) -> None:
+    """End a token, on every server within a second."""
+    from asktell_server.studies import tokens
+
+    with _failing_as("revoke the token"), _opened(database, create=False) as opened:
+        tokens.revoke_token(opened, token_id)
+        print(f"Revoked token {token_id} in {opened.backend.location}")
+
+
+@contextmanager
+def _opened(url: str, create: bool) -> Iterator["Database"]:
+    from asktell_server.storage.database import Database
+
+    with Database(url) as database:
+        database.migrate(create=create, upgrade=False)
+        yield database
+
+
+@contextmanager
+def _failing_as(action: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, Refusal, Unavailable) as error:
+        raise SystemExit(f"asktell cannot {action}: {error}") from None
+
+
+def _studies(names: list[str]) -> str:
+    return f"the study {show(names[0])}" if len(names) == 1 else f"{len(names)} studies"

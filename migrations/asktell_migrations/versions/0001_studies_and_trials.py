@@ -1,4 +1,4 @@
-"""Studies, their definitions, trials and stored replies."""
+"""Studies, their definitions, trials and stored replies, and tokens."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -25,6 +25,7 @@ def upgrade() -> None:
         sa.Column("engine_state", sa.Text),
         sa.Column("turn_holder", sa.Text),
         sa.Column("turn_ends", sa.Double),
+        sa.Column("watched_at", sa.Double),
         sa.Column("created_at", sa.DateTime, nullable=False),
         sa.UniqueConstraint("name", name="uq_studies_name"),
         sqlite_autoincrement=True,
@@ -51,6 +52,9 @@ def upgrade() -> None:
         sa.Column("proposed_by", sa.Text, nullable=False),
         sa.Column("worker", sa.Text),
         sa.Column("parent", sa.Integer),
+        sa.Column("attempt", sa.Integer, nullable=False),
+        sa.Column("lease_seconds", sa.Double),
+        sa.Column("lease_ends", sa.Double),
         sa.Column("excluded", sa.Boolean, nullable=False),
         sa.Column("note", sa.Text),
         sa.Column("metadata", sa.JSON, nullable=False),
@@ -61,14 +65,29 @@ def upgrade() -> None:
     )
     op.create_index("ix_trials_revision", "trials", ["study_id", "revision"])
     op.create_index("ix_trials_state", "trials", ["study_id", "state", "id"])
+    leased = sa.text("lease_ends IS NOT NULL")
+    op.create_index(
+        "ix_trials_lease", "trials", ["study_id", "lease_ends"], sqlite_where=leased, postgresql_where=leased
+    )
     op.create_table(
         "replies",
         _study_id("replies"),
+        sa.Column("key", sa.Text, nullable=False),
         sa.Column("route", sa.Text, nullable=False),
         sa.Column("worker", sa.Text, nullable=False),
-        sa.Column("key", sa.Text, nullable=False),
         sa.Column("fingerprint", sa.Text, nullable=False),
         sa.Column("body", sa.Text, nullable=False),
         sa.Column("created_at", sa.DateTime, nullable=False),
-        sa.PrimaryKeyConstraint("study_id", "route", "worker", "key", name="pk_replies"),
+        sa.PrimaryKeyConstraint("study_id", "key", "route", "worker", name="pk_replies"),
+    )
+    op.create_table(
+        "tokens",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("digest", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("study", sa.Text),
+        sa.Column("label", sa.Text),
+        sa.Column("created_at", sa.DateTime, nullable=False),
+        sa.Column("revoked_at", sa.DateTime),
+        sa.UniqueConstraint("digest", name="uq_tokens_digest"),
     )

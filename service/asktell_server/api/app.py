@@ -8,21 +8,28 @@ from fastapi import FastAPI
 
 from asktell_server.api import problems
 from asktell_server.api.access import Access
-from asktell_server.api.routes import router
+from asktell_server.api.monitoring import Monitoring
+from asktell_server.api.routes import router, unguarded
 from asktell_server.storage.database import Database
+from asktell_server.studies.engines import Engines
+from asktell_server.studies.leases import Watch
 from asktell_server.studies.service import Service
+from asktell_server.studies.tokens import Keyring
 
 DESCRIPTION = """Bayesian optimization as a service: ask for the next experiment, tell its result.
 
 Any POST may carry an `Idempotency-Key` header or a `request_id` field, and is then safe to repeat."""
 
 
-def create_app(database: Database, token: str | None) -> FastAPI:
+def create_app(database_url: str, public: bool) -> FastAPI:
+    """A server that other machines can reach is never open, whatever its database says."""
+    database = Database(database_url)
+
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        app.state.service = Service(database)
-        yield
-        database.close()
+        with database, Engines(database_url) as engines, Watch(database):
+            app.state.service = Service(database, engines)
+            yield
 
     app = FastAPI(
         title="asktell",
@@ -34,6 +41,8 @@ def create_app(database: Database, token: str | None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.include_router(router)
-    app.add_middleware(Access, token=token)
+    app.include_router(unguarded)
+    app.add_middleware(Access, keyring=Keyring(database, public))
+    app.add_middleware(Monitoring)
     problems.install(app)
     return app

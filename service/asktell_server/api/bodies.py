@@ -1,30 +1,46 @@
-"""Reads request bodies: JSON only, within the size limit, with the Idempotency-Key header folded in."""
+"""Reads request bodies: JSON only, within the size limit, with the Idempotency-Key header folded in.
+
+They are validated here rather than by FastAPI, so that a large one can leave the event loop.
+"""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from anyio import CapacityLimiter, to_thread
 from fastapi import HTTPException, Request, Response
+from fastapi.exceptions import RequestValidationError
 from fastapi.routing import APIRoute
+from pydantic import BaseModel, ValidationError
 from pydantic_core import from_json
 
 from asktell_server.spec import limits
 from asktell_server.spec.errors import show
 
 JSON = "application/json"
+LARGE_BYTES = 2**15
+
+_large_bodies = CapacityLimiter(2)  # each can take hundreds of megabytes once parsed
 
 
 class JsonRoute(APIRoute):
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()
+        model: Any = self.body_field and self.body_field.field_info.annotation
 
         async def read_then_handle(request: Request) -> Response:
-            return await handle(_ReadRequest(request, await _fields(request)) if self.body_field else request)
+            if not model:
+                return await handle(request)
+            body = await _bytes(request)
+            if len(body) < LARGE_BYTES:
+                return await handle(_ReadRequest(request, _validated(model, request, body)))
+            parsed = await to_thread.run_sync(_validated, model, request, body, limiter=_large_bodies)
+            return await handle(_ReadRequest(request, parsed))
 
         return read_then_handle
 
 
 class _ReadRequest(Request):
-    """Hands FastAPI a body that is already parsed."""
+    """Hands FastAPI a body that is already validated."""
 
     def __init__(self, request: Request, fields: Any) -> None:
         headers = [header for header in request.scope["headers"] if header[0] != b"content-type"]
@@ -39,8 +55,16 @@ class _ReadRequest(Request):
         return self._fields
 
 
-async def _fields(request: Request) -> Any:
-    body = await _bytes(request)
+def _validated(model: type[BaseModel], request: Request, body: bytearray) -> BaseModel:
+    fields = _fields(request, body)
+    try:
+        return model.model_validate(fields)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RequestValidationError([first | {"loc": ("body", *first["loc"])}], body=fields) from None
+
+
+def _fields(request: Request, body: bytearray) -> Any:
     media_type = request.headers.get("content-type", JSON).partition(";")[0].strip().lower()
     if body and media_type != JSON and not media_type.endswith("+json"):
         raise HTTPException(
@@ -51,7 +75,7 @@ async def _fields(request: Request) -> Any:
         fields = from_json(body.decode("utf-8-sig").strip() or "{}", allow_inf_nan=True)
     except ValueError as error:
         raise HTTPException(422, f"the body is not valid JSON in UTF-8: {error}") from None
-    if fields == []:  # how R, MATLAB and PHP write an empty object
+    if fields in ([], None):  # how R, MATLAB and PHP write an empty object
         fields = {}
     key = request.headers.get("idempotency-key")
     if key is None or not isinstance(fields, dict):

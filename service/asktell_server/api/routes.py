@@ -3,19 +3,25 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CONTENT_TYPE_LATEST
 from pydantic import Field
 
 from asktell_server.api import examples
-from asktell_server.api.bodies import JsonRoute
+from asktell_server.api.access import GuardedRoute, authorize, needs
+from asktell_server.api.monitoring import metrics_text
 from asktell_server.api.problems import documented
 from asktell_server.spec import limits
 from asktell_server.spec.fields import Declared
 from asktell_server.spec.replies import Asked, Best, Predictions, State, Study, StudyList, Told, TrialPage
-from asktell_server.spec.requests import Ask, Correct, Create, Predict, Tell
+from asktell_server.spec.requests import Ask, Correct, Create, Heartbeat, Predict, Tell
+from asktell_server.spec.roles import Role
 from asktell_server.studies import beliefs, catalogue, telling
 from asktell_server.studies.service import Service
 
-router = APIRouter(route_class=JsonRoute, responses=documented("4XX", 503))
+router = APIRouter(route_class=GuardedRoute, responses=documented("4XX", 503))
+unguarded = APIRouter(responses=documented("4XX", 503))
+READER, WORKER, ADMIN = needs(Role.reader), needs(Role.worker), needs(Role.admin)
 
 
 async def _service(request: Request) -> Service:
@@ -35,76 +41,91 @@ class TrialsQuery(StudyQuery):
 
 Served = Annotated[Service, Depends(_service)]
 Name = Annotated[str, Path(examples=["coating"])]
+TrialId = Annotated[int, Path(ge=1, examples=[1])]
 Which = Annotated[StudyQuery, Query()]
 
 
-@router.get("/health")
+@unguarded.get("/health")
 async def health() -> dict[str, str]:
+    """200 while the server can reach its database."""
     return {"status": "ok"}
 
 
+@router.get("/metrics", openapi_extra=READER, response_class=PlainTextResponse)
+def metrics(service: Served) -> Response:
+    """For Prometheus. They name no study."""
+    return Response(metrics_text(catalogue.count_trials(service.database)), media_type=CONTENT_TYPE_LATEST)
+
+
 @router.post(
-    "/studies", status_code=201, responses={200: {"model": Study, "description": "It exists already."}}
+    "/studies",
+    status_code=201,
+    responses={200: {"model": Study, "description": "It exists already."}},
+    openapi_extra=WORKER,
 )
-def create_study(service: Served, body: Annotated[Create, examples.CREATE], response: Response) -> Study:
+def create_study(
+    service: Served, body: Annotated[Create, examples.CREATE], request: Request, response: Response
+) -> Study:
     """Create a study. The same definition again gives 200, so every worker can run the same script."""
+    authorize(request, Role.worker, body.name)
     study, created = catalogue.create_study(service.database, body)
     response.status_code = 201 if created else 200
     return study
 
 
-@router.get("/studies")
-def list_studies(service: Served) -> StudyList:
-    return catalogue.list_studies(service.database)
+@router.get("/studies", openapi_extra=READER)
+def list_studies(service: Served, request: Request) -> StudyList:
+    return catalogue.list_studies(service.database, request.state.grant)
 
 
-@router.get("/studies/{name}")
+@router.get("/studies/{name}", openapi_extra=READER)
 def show_study(service: Served, name: Name, query: Which) -> Study:
     """The definition, the resolved method, and how many trials are in each state."""
     return catalogue.show_study(service.database, name, query.uid)
 
 
-@router.delete("/studies/{name}", status_code=204)
+@router.delete("/studies/{name}", status_code=204, openapi_extra=ADMIN)
 def delete_study(service: Served, name: Name, query: Which) -> None:
     """Delete a study with all its trials."""
     catalogue.delete_study(service.database, name, query.uid)
 
 
-@router.post("/studies/{name}/ask")
+@router.post("/studies/{name}/ask", openapi_extra=WORKER)
 async def ask(service: Served, name: Name, body: Annotated[Ask, examples.ASK] = Ask()) -> Asked:  # noqa: B008
     """Get the next settings to run. None of them is pending, completed or failed already."""
-    return await service.asking.ask(name, body)
+    return await service.ask(name, body)
 
 
-@router.post("/studies/{name}/tell")
-def tell(service: Served, name: Name, body: Annotated[Tell, examples.TELL]) -> Told:
+@router.post("/studies/{name}/tell", openapi_extra=WORKER)
+async def tell(service: Served, name: Name, body: Annotated[Tell, examples.TELL]) -> Told:
     """Store results. The reply comes once they are on disk."""
-    return telling.tell(service.database, name, body)
+    return await service.tell(name, body)
 
 
-@router.get("/studies/{name}/trials")
+@router.get("/studies/{name}/trials", openapi_extra=READER)
 def list_trials(service: Served, name: Name, query: Annotated[TrialsQuery, Query()]) -> TrialPage:
     return catalogue.list_trials(service.database, name, query.uid, query.after, query.limit, query.state)
 
 
-@router.post("/studies/{name}/trials/{trial}/correct")
-def correct(
-    service: Served,
-    name: Name,
-    trial: Annotated[int, Path(ge=1, examples=[1])],
-    body: Annotated[Correct, examples.CORRECT],
-) -> Told:
+@router.post("/studies/{name}/trials/{trial}/heartbeat", openapi_extra=WORKER)
+async def heartbeat(service: Served, name: Name, trial: TrialId, body: Heartbeat = Heartbeat()) -> Told:  # noqa: B008
+    """Renew a pending trial's lease. Any other trial gives 409."""
+    return await service.heartbeat(name, trial, body)
+
+
+@router.post("/studies/{name}/trials/{trial}/correct", openapi_extra=ADMIN)
+def correct(service: Served, name: Name, trial: TrialId, body: Annotated[Correct, examples.CORRECT]) -> Told:
     """Change a finished trial. What it said before stays in its `history`."""
     return telling.correct(service.database, name, trial, body)
 
 
-@router.get("/studies/{name}/best")
+@router.get("/studies/{name}/best", openapi_extra=READER)
 async def best(service: Served, name: Name, query: Which) -> Best:
     """The best result measured, and the evaluated setting that the model rates best."""
     return await service.with_model(beliefs.best, name, query.uid)
 
 
-@router.post("/studies/{name}/predict")
+@router.post("/studies/{name}/predict", openapi_extra=READER)
 async def predict(service: Served, name: Name, body: Annotated[Predict, examples.PREDICT]) -> Predictions:
     """What the model expects at some settings."""
     return await service.with_model(beliefs.predict, name, body)

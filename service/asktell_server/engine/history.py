@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from asktell_server.engine.arrays import Array, Keys, Mask
 from asktell_server.engine.space import Space
+from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.replies import Revision, Trial
 
@@ -22,6 +23,9 @@ class Columns:
     losses: Array  # a column per objective; NaN where there is nothing to learn from
     sd: Array  # NaN where the noise is unknown
     pending: Mask
+    leased: Mask  # pending, and may expire
+    expired: Mask
+    parents: NDArray[np.int64]  # ids, or 0
     failed: Mask
     taken: Mask  # its setting is not to be suggested again
     charged: Mask  # it counts against the budget
@@ -30,8 +34,6 @@ class Columns:
 
 @dataclass(frozen=True)
 class History:
-    """Never changed in place, so that threads can share it."""
-
     definition: Definition
     space: Space
     trials: Columns
@@ -60,8 +62,15 @@ class History:
 
         return replace(self, trials=Columns(**{field.name: merged(field.name) for field in fields(Columns)}))
 
-    def has_taken(self, points: Array) -> Mask:
-        return np.isin(self.space.keys(points), self.trials.keys[self.trials.taken])
+    def to_reissue(self) -> list[int]:
+        """The ids of the expired trials whose settings have yet to go out again."""
+        trials = self.trials
+        waiting = trials.expired & ~trials.taken
+        waiting[trials.parents[trials.parents > 0] - 1] = False
+        rows = np.flatnonzero(waiting)
+        return (
+            (rows[~np.isin(trials.keys[rows], trials.keys[trials.taken])] + 1).tolist() if len(rows) else []
+        )
 
     def best_measured(self, among: Mask | bool = True) -> int | None:
         """The id of the trial with the best value."""
@@ -71,6 +80,8 @@ class History:
 
 def _matters(definition: Definition, revision: Revision) -> bool:
     """Whether a change touched anything that is modelled."""
+    if revision.was.get("state") in ("cancelled", "expired"):  # there was nothing to learn from
+        return False
     outcomes = {*revision.was.get("values", ()), *revision.was.get("sd", ())}
     return bool(revision.was.keys() & {"state", "params", "excluded"} or outcomes & {*definition.outcomes})
 
@@ -83,15 +94,21 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
     points = space.encode([trial.params for trial in trials])
     signs = np.array([objective.sign for objective in definition.objectives])
     states = np.array([trial.state for trial in trials], str)
-    taken = (states != "cancelled") & (states != "expired")
+    pending, expired = states == "pending", states == "expired"
+    refunded = expired | (states == "cancelled")
+    # A setting that no worker comes back from is avoided like one that fails.
+    hopeless = expired & (np.array([trial.attempt for trial in trials], int) >= limits.ATTEMPTS)
     return Columns(
         points=points,
         keys=space.keys(points),
         losses=signs * by_outcome([{} if trial.excluded else trial.values for trial in trials]),
         sd=by_outcome([trial.sd for trial in trials]),
-        pending=states == "pending",
-        failed=(states == "failed") & np.array([not trial.excluded for trial in trials], bool),
-        taken=taken,
-        charged=taken & np.array([trial.planned is not None for trial in trials], bool),
+        pending=pending,
+        leased=pending & np.array([trial.lease_seconds is not None for trial in trials], bool),
+        expired=expired,
+        parents=np.array([trial.parent or 0 for trial in trials], np.int64),
+        failed=((states == "failed") | hopeless) & np.array([not trial.excluded for trial in trials], bool),
+        taken=~refunded | hopeless,
+        charged=~refunded & np.array([trial.planned is not None for trial in trials], bool),
         corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
     )

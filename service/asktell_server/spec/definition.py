@@ -12,6 +12,7 @@ from asktell_server.spec.errors import Invalid, show, suggest
 from asktell_server.spec.fields import (
     ColumnName,
     Declared,
+    Lease,
     Lone,
     Name,
     Params,
@@ -47,6 +48,7 @@ class Definition(Declared):
     objectives: Annotated[list[Objective], items(1, limits.OUTCOMES), Lone]
     budget: Annotated[int, integer(1, limits.TRIALS), Whole] | None = None
     seed: Annotated[int, integer(0, 2**63 - 1), Whole] | None = None
+    lease_seconds: Lease | None = None
     method: Method = Method()
 
     @field_validator("objectives")

@@ -43,7 +43,9 @@ class Trial(BaseModel):
     prediction: PredictionIfAny = None
     proposed_by: str
     worker: str | None = None
-    parent: int | None = None
+    parent: int | None = Field(None, description="The expired trial whose setting this one runs again.")
+    attempt: int = Field(1, description="How many times the setting has gone out.")
+    lease_seconds: float | None = Field(None, description="It expires after this long without a heartbeat.")
     excluded: bool = False
     note: str | None = None
     metadata: dict[str, Any] = {}
@@ -59,6 +61,7 @@ class Study(BaseModel):
     objectives: list[Objective]
     budget: int | None
     seed: int
+    lease_seconds: float | None
     method: ResolvedMethod
     counts: dict[State, int]
     created_at: datetime

@@ -13,6 +13,7 @@ from asktell_server.spec.fields import (
     Count,
     Declared,
     Flag,
+    Lease,
     Lone,
     Metadata,
     Name,
@@ -57,6 +58,11 @@ class Create(Request, Definition):
 
 class Ask(StudyRequest):
     count: Annotated[int, integer(1, limits.ASK_COUNT), Whole] = 1
+    lease_seconds: Lease | None = Field(None, description="For these trials, instead of the study's.")
+
+
+class Heartbeat(StudyRequest):
+    pass
 
 
 class Findings(Declared):
@@ -68,7 +74,7 @@ class Findings(Declared):
     )
     sd: Deviations | None = Field(None, description="Known noise, shaped like the values.")
     params: Setting | None = Field(None, description="What was really run.")
-    state: Literal["completed", "failed", "cancelled"] | None = None
+    state: Literal["completed", "failed", "cancelled", "expired"] | None = None
     excluded: Flag | None = Field(None, description="Stored, but never modelled or recommended.")
     note: Note | None = None
     metadata: Metadata | None = None
@@ -94,6 +100,10 @@ class Tell(StudyRequest, Result):
         if self.results and (beside := self.model_fields_set & set(Result.model_fields)):
             raise Invalid(f"{min(beside)} stands beside results; move it into each result")
         return self
+
+    @property
+    def each(self) -> list[Result]:
+        return self.results or [self]
 
 
 class Correct(StudyRequest, Findings):

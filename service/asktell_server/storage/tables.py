@@ -17,6 +17,7 @@ from sqlalchemy import (
     Table,
     Text,
     TypeDecorator,
+    text,
 )
 
 
@@ -58,6 +59,7 @@ studies = Table(
     Column("engine_state", Text),
     Column("turn_holder", Text),
     Column("turn_ends", Double),  # seconds since 1970, by the database's clock
+    Column("watched_at", Double),  # when a server last noted that it was there to take heartbeats
     Column("created_at", UtcTime, nullable=False),
     sqlite_autoincrement=True,  # a deleted study's id is never given to another
 )
@@ -71,6 +73,7 @@ definitions = Table(
     Column("created_at", UtcTime, nullable=False),
 )
 
+_leased = text("lease_ends IS NOT NULL")
 trials = Table(
     "trials",
     schema,
@@ -86,6 +89,9 @@ trials = Table(
     Column("proposed_by", Text, nullable=False),
     Column("worker", Text),
     Column("parent", Integer),
+    Column("attempt", Integer, nullable=False),
+    Column("lease_seconds", Double),
+    Column("lease_ends", Double),  # only while it is pending
     Column("excluded", Boolean, nullable=False),
     Column("note", Text),
     Column("metadata", JSON, nullable=False),
@@ -94,16 +100,29 @@ trials = Table(
     Column("history", JSON, nullable=False),
     Index("ix_trials_revision", "study_id", "revision"),
     Index("ix_trials_state", "study_id", "state", "id"),
+    Index("ix_trials_lease", "study_id", "lease_ends", sqlite_where=_leased, postgresql_where=_leased),
 )
 
 replies = Table(
     "replies",
     schema,
     _study_id(),
+    Column("key", Text, primary_key=True),
     Column("route", Text, primary_key=True),
     Column("worker", Text, primary_key=True),
-    Column("key", Text, primary_key=True),
     Column("fingerprint", Text, nullable=False),
     Column("body", Text, nullable=False),
     Column("created_at", UtcTime, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    schema,
+    Column("id", Integer, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("study", Text),  # a name, since the token may be the one that creates the study
+    Column("label", Text),
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
 )

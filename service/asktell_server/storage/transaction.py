@@ -1,18 +1,24 @@
-"""Every query that the use cases make. Statements are built once, since building costs more than running."""
+"""The queries on studies, trials and replies. They are built once, as building costs more than running."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any
+from threading import Lock
+from typing import Any, NamedTuple, TypeVar
 
-from sqlalchemy import Connection, Row, Select, bindparam, delete, func, insert, or_, select, update
+from cachetools import LRUCache, cached
+from sqlalchemy import Connection, Double, Row, Select, bindparam, delete, func, insert, or_, select, update
 
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.replies import State, Trial
+from asktell_server.storage.backend import Alone, Now
+from asktell_server.storage.leases import Leases
 from asktell_server.storage.tables import definitions, replies, studies, trials
+from asktell_server.storage.tokens import Tokens
 
-IDS_PER_QUERY = 10_000  # databases limit a statement's parameters
+ROWS_AT_ONCE = 5_000  # bounds a statement's parameters and its memory
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -26,82 +32,90 @@ class StoredStudy:
     trial_count: int
     engine_state: str | None
     turn_holder: str | None
+    watched_at: float | None
     created_at: datetime
 
 
-@dataclass(frozen=True)
-class ReplyKey:
+class ReplyKey(NamedTuple):
     route: str
     worker: str
     key: str
 
 
-@dataclass(frozen=True)
-class StoredReply:
+class StoredReply(NamedTuple):
     fingerprint: str
     body: str
 
 
-_now = (func.julianday("now") - 2440587.5) * 86400
-
-_studies = select(studies, definitions.c.body).join(
-    definitions,
-    (definitions.c.study_id == studies.c.id) & (definitions.c.version == studies.c.definition_version),
-)
-_study_by_name = _studies.where(studies.c.name == bindparam("name"))
+_study_by_name = select(studies).where(studies.c.name == bindparam("name"))
+_locked_study = _study_by_name.with_for_update(key_share=True)
 _update_study = update(studies).where(studies.c.id == bindparam("study"))
-_claim_turn = _update_study.values(
-    turn_holder=bindparam("holder"), turn_ends=_now + bindparam("seconds")
-).where(
+_turn_ends = Now() + bindparam("seconds")
+_claim_turn = _update_study.values(turn_holder=bindparam("holder"), turn_ends=_turn_ends).where(
     or_(
         studies.c.turn_holder.is_(None),
-        studies.c.turn_ends < _now,
-        studies.c.turn_ends > _now + 2 * bindparam("seconds"),  # the clock was set back
+        studies.c.turn_ends < Now(),
+        studies.c.turn_ends > _turn_ends + bindparam("seconds"),  # the clock was set back
     )
 )
 _held_turn = _update_study.where(studies.c.turn_holder == bindparam("holder"))
-_renew_turn = _held_turn.values(turn_ends=_now + bindparam("seconds"))
+_renew_turn = _held_turn.values(turn_ends=_turn_ends)
 _release_turn = _held_turn.values(turn_holder=None, turn_ends=None)
 
+_TRIAL_FIELDS = tuple(Trial.model_fields)
 _of_study = trials.c.study_id == bindparam("study")
-_trials = select(*(trials.c[field] for field in Trial.model_fields)).where(_of_study)
+_trials = select(*(trials.c[field] for field in _TRIAL_FIELDS)).where(_of_study)
 _trials_by_id = _trials.where(trials.c.id.in_(bindparam("ids", expanding=True)))
 _trials_changed = _trials.where(trials.c.revision > bindparam("since"))
-_insert_trial = insert(trials)
-_update_trial = update(trials).where(_of_study, trials.c.id == bindparam("trial"))
+_lease_ends = Now() + bindparam("lease", type_=Double)
+_insert_trial = insert(trials).values(lease_ends=_lease_ends)
+_update_trial = (
+    update(trials).where(_of_study, trials.c.id == bindparam("trial")).values(lease_ends=_lease_ends)
+)
 
 _insert_reply = insert(replies)
-_reply = select(replies.c.fingerprint, replies.c.body).where(
-    *(column == bindparam(column.name) for column in replies.primary_key)
+_replies = select(*(replies.c[name] for name in (*ReplyKey._fields, *StoredReply._fields))).where(
+    replies.c.study_id == bindparam("study"), replies.c.key.in_(bindparam("keys", expanding=True))
 )
 
 
 class Transaction:
-    def __init__(self, connection: Connection) -> None:
-        self._execute = connection.execute
+    def __init__(self, connection: Connection, writing: bool) -> None:
+        self.connection, self._execute, self._writing = connection, connection.execute, writing
+        self.leases, self.tokens = Leases(connection), Tokens(connection)
+
+    def wait_until_alone(self) -> None:
+        """For writes that have no row to lock yet."""
+        self._execute(select(Alone()))
 
     def study(self, name: str) -> StoredStudy | None:
-        row = self._execute(_study_by_name, {"name": name}).first()
-        return None if row is None else _stored_study(row)
+        """A writer gets the study to itself, until it commits."""
+        if "\0" in name:  # PostgreSQL cannot even compare it
+            return None
+        row = self._execute(_locked_study if self._writing else _study_by_name, {"name": name}).first()
+        return None if row is None else self._stored(row)
 
     def studies(self) -> list[StoredStudy]:
-        return [_stored_study(row) for row in self._execute(_studies.order_by(studies.c.name))]
+        rows = sorted(self._execute(select(studies)), key=lambda row: row.name)  # collations differ
+        return [self._stored(row) for row in rows]
 
     def add_study(self, definition: Definition, uid: str, seed: int) -> StoredStudy:
         now = datetime.now(UTC)
         fresh = {"definition_version": 1, "revision": 0, "trial_count": 0, "created_at": now}
         added = insert(studies).values(name=definition.name, uid=uid, seed=seed, **fresh)
-        study_id = self._execute(added.returning(studies.c.id)).scalar_one()
+        row = self._execute(added.returning(studies)).one()
         body = definition.model_dump_json(include=set(Definition.model_fields))
-        self._execute(insert(definitions).values(study_id=study_id, version=1, body=body, created_at=now))
-        return _stored_study(self._execute(_study_by_name, {"name": definition.name}).one())
+        self._execute(insert(definitions).values(study_id=row.id, version=1, body=body, created_at=now))
+        return self._stored(row)
 
     def delete_study(self, study: StoredStudy) -> None:
         self._execute(delete(studies).where(studies.c.id == study.id))
 
-    def counts(self, study: StoredStudy) -> dict[State, int]:
-        query = select(trials.c.state, func.count()).where(_of_study).group_by(trials.c.state)
-        return {state: count for state, count in self._execute(query, {"study": study.id})}  # noqa: C416
+    def counts(self, study: StoredStudy | None) -> dict[State, int]:
+        """How many trials are in each state, in one study or in all."""
+        query = select(trials.c.state, func.count()).group_by(trials.c.state)
+        rows = self._execute(query.where(trials.c.study_id == study.id) if study else query)
+        return {state: count for state, count in rows}  # noqa: C416
 
     def claim_turn(self, study: StoredStudy, holder: str, seconds: float) -> bool:
         """Take the study's turn to ask, unless somebody else has it."""
@@ -116,12 +130,14 @@ class Transaction:
         self._execute(_release_turn, {"study": study.id, "holder": holder})
 
     def trials(self, study: StoredStudy, ids: Collection[int]) -> dict[int, Trial]:
-        wanted = [number for number in ids if number <= study.trial_count]
-        chunks = (wanted[start : start + IDS_PER_QUERY] for start in range(0, len(wanted), IDS_PER_QUERY))
-        return {trial.id: trial for ids in chunks for trial in self._read(_trials_by_id, study, ids=ids)}
+        wanted = _chunks([number for number in ids if number <= study.trial_count])
+        return {trial.id: trial for ids in wanted for trial in self._read(_trials_by_id, study, ids=ids)}
 
     def trials_changed(self, study: StoredStudy, since: int) -> Iterator[Trial]:
-        return self._read(_trials_changed, study, since=since)
+        if since == study.revision:
+            return iter(())
+        many = since == 0 and study.trial_count > ROWS_AT_ONCE
+        return self._read(_trials_changed.execution_options(stream_results=many), study, since=since)
 
     def trial_page(self, study: StoredStudy, after: int, limit: int, state: State | None) -> list[Trial]:
         query = _trials.where(trials.c.id > min(after, study.trial_count)).order_by(trials.c.id).limit(limit)
@@ -132,41 +148,49 @@ class Transaction:
     ) -> None:
         """Write new and changed trials as the study's next revision. New ids continue `trial_count`."""
         revision = study.revision + 1
-        added = [_row(t, revision, study_id=study.id, id=t.id) for t in changed if t.id > study.trial_count]
-        updated = [
-            _row(t, revision, study=study.id, trial=t.id) for t in changed if t.id <= study.trial_count
-        ]
-        if added:
-            self._execute(_insert_trial, added)
-        if updated:
-            self._execute(_update_trial, updated)
+        added = [trial for trial in changed if trial.id > study.trial_count]
+        for some in _chunks(added):
+            self._execute(_insert_trial, [_row(t, revision, study_id=study.id, id=t.id) for t in some])
+        for some in _chunks([trial for trial in changed if trial.id <= study.trial_count]):
+            self._execute(_update_trial, [_row(t, revision, study=study.id, trial=t.id) for t in some])
         fields = {"revision": revision, "trial_count": study.trial_count + len(added)}
         state = {"engine_state": engine_state} if engine_state else {}
         self._execute(_update_study, {"study": study.id, **fields, **state})
 
-    def reply(self, study: StoredStudy, key: ReplyKey) -> StoredReply | None:
-        row = self._execute(_reply, {"study_id": study.id, **asdict(key)}).first()
-        return None if row is None else StoredReply(*row)
+    def replies(self, study: StoredStudy, keys: Collection[ReplyKey]) -> dict[ReplyKey, StoredReply]:
+        if not keys:
+            return {}
+        rows = self._execute(_replies, {"study": study.id, "keys": [each.key for each in keys]})
+        return {ReplyKey(*row[:3]): StoredReply(*row[3:]) for row in rows}
 
-    def add_reply(self, study: StoredStudy, key: ReplyKey, reply: StoredReply) -> None:
-        row = {"study_id": study.id, "created_at": datetime.now(UTC), **asdict(key), **asdict(reply)}
-        self._execute(_insert_reply, row)
+    def add_replies(self, study: StoredStudy, added: Mapping[ReplyKey, StoredReply]) -> None:
+        shared = {"study_id": study.id, "created_at": datetime.now(UTC)}
+        if rows := [shared | key._asdict() | reply._asdict() for key, reply in added.items()]:
+            self._execute(_insert_reply, rows)
 
     def _read(self, query: Select[*tuple[Any, ...]], study: StoredStudy, **arguments: Any) -> Iterator[Trial]:
         rows = self._execute(query, {"study": study.id, **arguments})
         return (Trial.model_validate(dict(zip(_TRIAL_FIELDS, row, strict=True))) for row in rows)
 
+    def _stored(self, row: Row[*tuple[Any, ...]]) -> StoredStudy:
+        columns = {name: getattr(row, name) for name in StoredStudy.__annotations__ if name != "definition"}
+        return StoredStudy(definition=self._definition(row), **columns)
 
-_TRIAL_FIELDS = tuple(Trial.model_fields)
-_parse_definition = lru_cache(maxsize=64)(Definition.model_validate_json)
+    # A version never changes, and can be megabytes long.
+    @cached(LRUCache(256), key=lambda _, study: (study.id, study.uid, study.definition_version), lock=Lock())
+    def _definition(self, study: Row[*tuple[Any, ...]]) -> Definition:
+        query = select(definitions.c.body).filter_by(study_id=study.id, version=study.definition_version)
+        return Definition.model_validate_json(self._execute(query).scalar_one())
 
 
-def _stored_study(row: Row[*tuple[Any, ...]]) -> StoredStudy:
-    columns = {name: getattr(row, name) for name in StoredStudy.__annotations__ if name != "definition"}
-    return StoredStudy(definition=_parse_definition(row.body), **columns)
+def _chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+    return (items[start : start + ROWS_AT_ONCE] for start in range(0, len(items), ROWS_AT_ONCE))
 
 
 def _row(trial: Trial, revision: int, /, **key: int) -> dict[str, Any]:
-    fields = trial.model_dump(mode="json", exclude={"id", "created_at", "finished_at"})
-    times = {"created_at": trial.created_at, "finished_at": trial.finished_at}
-    return {"prediction": None, **fields, **times, "revision": revision, **key}
+    lease = trial.lease_seconds if trial.state == "pending" else None
+    return {name: getattr(trial, name) for name in _TRIAL_FIELDS if name != "id"} | {
+        "revision": revision,
+        "lease": lease,
+        **key,
+    }

@@ -1,19 +1,23 @@
 """What the model makes of a study. Reading stores nothing, so it never changes a suggestion."""
 
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
 from asktell_server.spec.errors import Conflict, Invalid, show
 from asktell_server.spec.replies import Best, Predictions, Recommendation
 from asktell_server.spec.requests import Predict
-from asktell_server.storage.database import Database
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.snapshots import Snapshots
+
+if TYPE_CHECKING:
+    from asktell_server.studies.snapshots import Snapshots
 
 
-def best(database: Database, snapshots: Snapshots, name: str, uid: str | None) -> Best:
-    with database.read() as transaction:
-        snapshot = snapshots.of(transaction, find_study(transaction, name, uid))
-    model = snapshot.model()
+def best(snapshots: Snapshots, name: str, uid: str | None) -> Best:
+    snapshot = snapshots.of(name, uid)
+    model = snapshot.model
     observed, recommended = model.history.best_measured(), model.recommend()
-    with database.read() as transaction:
+    with snapshots.database.read() as transaction:
         study = find_study(transaction, name, snapshot.study.uid)
         trials = transaction.trials(study, {number for number in (observed, recommended) if number})
     recommendations = []
@@ -24,9 +28,8 @@ def best(database: Database, snapshots: Snapshots, name: str, uid: str | None) -
     return Best(observed=[trials[observed]] if observed else [], recommended=recommendations)
 
 
-def predict(database: Database, snapshots: Snapshots, name: str, request: Predict) -> Predictions:
-    with database.read() as transaction:
-        snapshot = snapshots.of(transaction, find_study(transaction, name, request.uid))
+def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
+    snapshot = snapshots.of(name, request.uid)
     definition, settings = snapshot.study.definition, []
     for index, point in enumerate(request.points):
         try:
@@ -35,7 +38,7 @@ def predict(database: Database, snapshots: Snapshots, name: str, request: Predic
             raise Invalid(f"points[{index}]: {error}") from None
     if definition.resolved_method.surrogate.type == "none":
         raise Conflict(f'study {show(name)} has the surrogate "none"; predicting needs a study with a model')
-    model = snapshot.model()
+    model = snapshot.model
     if not model.surrogates:
         raise Conflict(f"study {show(name)} has no model yet; tell at least two results first")
     return Predictions(predictions=model.predict(model.history.space.encode(settings)))

@@ -7,19 +7,24 @@ from typing import get_args
 from asktell_server.spec.errors import Conflict, show
 from asktell_server.spec.replies import State, Study, StudyList, TrialPage
 from asktell_server.spec.requests import Create
+from asktell_server.spec.roles import Grant
 from asktell_server.storage.database import Database
 from asktell_server.storage.transaction import StoredStudy, Transaction
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.repeats import Repeatable
+from asktell_server.studies.queues import Ticket
+from asktell_server.studies.repeats import recall, remember
 
 
 def create_study(database: Database, request: Create) -> tuple[Study, bool]:
     """The study, and whether this request made it."""
-    repeatable = Repeatable("create", request)
+    ticket = Ticket[Create, Study]("create", request)
     with database.write() as transaction:
-        if study := transaction.study(request.name):
-            if first_reply := repeatable.recall(transaction, study, Study):
-                return first_reply, True
+        if not (study := transaction.study(request.name)):
+            transaction.wait_until_alone()
+            study = transaction.study(request.name)
+        if study:
+            if not recall(transaction, study, [ticket], Study):
+                return ticket.result(), True
             if request.seed == study.seed:  # the seed that was drawn for it, sent back
                 request = request.model_copy(update={"seed": study.definition.seed})
             if difference := request.difference(study.definition):
@@ -31,13 +36,20 @@ def create_study(database: Database, request: Create) -> tuple[Study, bool]:
         seed = secrets.randbits(48) if request.seed is None else request.seed
         study = transaction.add_study(request, uid=str(uuid.uuid4()), seed=seed)
         reply = _describe(transaction, study)
-        repeatable.remember(transaction, study, reply)
+        remember(transaction, study, {ticket: reply})
         return reply, True
 
 
-def list_studies(database: Database) -> StudyList:
+def list_studies(database: Database, grant: Grant) -> StudyList:
     with database.read() as transaction:
-        return StudyList(studies=[_describe(transaction, study) for study in transaction.studies()])
+        studies = [study for study in transaction.studies() if grant.covers(study.definition.name)]
+        return StudyList(studies=[_describe(transaction, study) for study in studies])
+
+
+def count_trials(database: Database) -> dict[State, int]:
+    """In all studies together."""
+    with database.read() as transaction:
+        return _counts(transaction, None)
 
 
 def show_study(database: Database, name: str, uid: str | None) -> Study:
@@ -67,7 +79,12 @@ def _describe(transaction: Transaction, study: StoredStudy) -> Study:
         objectives=definition.objectives,
         budget=definition.budget,
         seed=study.seed,
+        lease_seconds=definition.lease_seconds,
         method=definition.resolved_method,
-        counts=dict.fromkeys(get_args(State), 0) | transaction.counts(study),
+        counts=_counts(transaction, study),
         created_at=study.created_at,
     )
+
+
+def _counts(transaction: Transaction, study: StoredStudy | None) -> dict[State, int]:
+    return dict.fromkeys(get_args(State), 0) | transaction.counts(study)

@@ -18,7 +18,7 @@ Facts = dict[Key, Any]
 
 STATE = ("state",)
 ABSENT = object()  # not None, which metadata may hold
-WITHOUT_RESULT = ("failed", "cancelled")
+WITHOUT_RESULT = ("failed", "cancelled", "expired")
 REMARKS = ("note", "metadata")  # the only fields that a later tell may replace
 
 
@@ -26,8 +26,8 @@ def unasked(definition: Definition, told: Findings, worker: str | None, now: dat
     """A trial, as yet without an id, for a result that nobody asked for."""
     if told.params is None:
         raise Invalid("trial and params are both missing; give the trial's id, or the params that were run")
-    if told.state == "cancelled":
-        raise Invalid('"state": "cancelled" needs the trial that was not run; give its id')
+    if told.state in ("cancelled", "expired"):
+        raise Invalid(f'"state": {show(told.state)} needs the trial that was not run; give its id')
     params = definition.accept(told.params)
     blank = Trial(id=0, state="pending", params=params, proposed_by="user", worker=worker, created_at=now)
     return merged(definition, blank, told.model_copy(update={"params": None}), now)
@@ -39,8 +39,9 @@ def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) 
     has_result = _has_result(definition, facts)
     if not has_result and (told.state == "completed" or not facts):
         raise _no_result(definition)
-    # A first result shows that a cancelled trial was run after all, so it is kept.
-    revived = has_result and trial.state == "cancelled" and "completed" not in _versions(trial, STATE)
+    # A first result shows that a cancelled trial was run after all. An expired one takes any late ending.
+    ends = has_result if trial.state == "cancelled" else trial.state == "expired" and STATE in facts
+    revived = ends and facts[STATE] not in _versions(trial, STATE)
     if trial.state != "pending" and not revived:
         facts = {key: value for key, value in facts.items() if _fills_gap(definition, trial, key, value)}
     return _revised(definition, trial, facts, None, now)
@@ -50,6 +51,8 @@ def corrected(definition: Definition, trial: Trial, request: Correct, now: datet
     """The trial after a correction, which overwrites. The same object if nothing differs."""
     if trial.state == "pending":
         raise Conflict(f"trial {trial.id} is pending and has nothing to correct; tell its result")
+    if request.state == "expired":
+        raise Invalid('only a pending trial can expire; correct this one to "failed" or "cancelled"')
     facts = _facts(definition, trial, request)
     if not facts:
         raise Invalid("nothing to correct is given; send a value, values, sd, params, state or excluded")

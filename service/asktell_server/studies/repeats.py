@@ -2,40 +2,54 @@
 
 import hashlib
 import json
-from functools import cached_property
-from typing import TypeVar
+from collections.abc import Mapping
 
-from pydantic import BaseModel
-
-from asktell_server.spec.errors import Invalid, show
-from asktell_server.spec.requests import Request
-from asktell_server.storage.transaction import ReplyKey, StoredReply, StoredStudy, Transaction
-
-Reply = TypeVar("Reply", bound=BaseModel)
+from asktell_server.spec.errors import Invalid, Refusal, show
+from asktell_server.spec.requests import Request, StudyRequest
+from asktell_server.storage.transaction import StoredReply, StoredStudy, Transaction
+from asktell_server.studies.lookup import check_uid
+from asktell_server.studies.queues import Reply, Sent, Ticket
 
 
-class Repeatable:
-    def __init__(self, route: str, request: Request) -> None:
-        self._request = request
-        self.key = ReplyKey(route, request.worker or "", request.request_id) if request.request_id else None
+def recall(
+    transaction: Transaction, study: StoredStudy, tickets: list[Ticket[Sent, Reply]], kind: type[Reply]
+) -> list[Ticket[Sent, Reply]]:
+    """Answers the repeats, and those meant for another study of this name. Returns the rest."""
+    stored = transaction.replies(study, [key for ticket in tickets if (key := ticket.key)])
+    for ticket in tickets:
+        try:
+            if isinstance(ticket.request, StudyRequest):
+                check_uid(study, ticket.request.uid)
+            if (key := ticket.key) in stored:
+                _check_same(ticket.request, stored[key])
+                ticket.answer = kind.model_validate_json(stored[key].body)
+        except Refusal as refusal:
+            ticket.answer = refusal
+    return [ticket for ticket in tickets if not ticket.answer]
 
-    @cached_property
-    def _fingerprint(self) -> str:
-        # Without defaults, a field that a later release adds leaves the fingerprint as it was.
-        body = self._request.model_dump(exclude={"request_id", "uid"}, exclude_defaults=True)
-        return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()
 
-    def recall(self, transaction: Transaction, study: StoredStudy, kind: type[Reply]) -> Reply | None:
-        stored = transaction.reply(study, self.key) if self.key else None
-        if stored is None:
-            return None
-        if stored.fingerprint != self._fingerprint:
-            raise Invalid(
-                f"request_id {show(self._request.request_id)} was used with another body; "
-                "give each new request a new request_id or Idempotency-Key"
-            )
-        return kind.model_validate_json(stored.body)
+def remember(
+    transaction: Transaction, study: StoredStudy, replies: Mapping[Ticket[Sent, Reply], Reply]
+) -> None:
+    transaction.add_replies(
+        study,
+        {
+            key: StoredReply(_fingerprint(ticket.request), reply.model_dump_json())
+            for ticket, reply in replies.items()
+            if (key := ticket.key)
+        },
+    )
 
-    def remember(self, transaction: Transaction, study: StoredStudy, reply: BaseModel) -> None:
-        if self.key:
-            transaction.add_reply(study, self.key, StoredReply(self._fingerprint, reply.model_dump_json()))
+
+def _check_same(request: Request, stored: StoredReply) -> None:
+    if stored.fingerprint != _fingerprint(request):
+        raise Invalid(
+            f"request_id {show(request.request_id)} was used with another body; "
+            "give each new request a new request_id or Idempotency-Key"
+        )
+
+
+def _fingerprint(request: Request) -> str:
+    # Without defaults, a field that a later release adds leaves the fingerprint as it was.
+    body = request.model_dump(exclude={"request_id", "uid"}, exclude_defaults=True)
+    return hashlib.sha256(json.dumps(body, sort_keys=True).encode()).hexdigest()

@@ -1,58 +1,58 @@
-"""A disposable cache of what the engine needs, brought up to date by revision."""
+"""An engine process's disposable cache of studies, and the only way to the engine."""
 
-import threading
-from collections import OrderedDict
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import islice
+
+from cachetools import LRUCache
 
 from asktell_server.engine.history import History
 from asktell_server.engine.model import Model, fit
+from asktell_server.engine.propose import Proposal, propose
 from asktell_server.engine.state import State
-from asktell_server.storage.transaction import StoredStudy, Transaction
+from asktell_server.spec.replies import Trial
+from asktell_server.storage.database import Database
+from asktell_server.storage.transaction import StoredStudy
+from asktell_server.studies.lookup import find_study
 
 CACHED_STUDIES = 32
 TRIALS_AT_ONCE = 20_000  # bounds the memory of loading a large study
 
 
+@dataclass(frozen=True)
 class Snapshot:
-    """A study at one revision. It is never changed, so threads share it."""
+    """A study at one revision."""
 
-    def __init__(self, study: StoredStudy, history: History) -> None:
-        self.study, self.history = study, history
-        self._model: Model | None = None
-        self._fitting = threading.Lock()
+    study: StoredStudy
+    history: History
 
+    @cached_property
     def model(self) -> Model:
-        """Fitted at most once, however many read it. Call it with no transaction open."""
-        with self._fitting:
-            if self._model is None:
-                self._model = fit(self.history, State.read(self.study.engine_state))
-            return self._model
+        return fit(self.history, State.read(self.study.engine_state))
+
+    def propose(self, count: int, beside: list[Trial]) -> Proposal:
+        """Settings to go out together with some trials that are not stored yet."""
+        model = replace(self.model, history=self.history.updated(beside)) if beside else self.model
+        return propose(model, self.study.seed, count)
 
 
 class Snapshots:
-    def __init__(self) -> None:
-        self._latest: OrderedDict[tuple[str, int], Snapshot] = OrderedDict()
-        self._lock = threading.Lock()
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._latest = LRUCache[tuple[int, str, int], Snapshot](CACHED_STUDIES)
 
-    def of(self, transaction: Transaction, study: StoredStudy) -> Snapshot:
-        """The study as the transaction sees it, or newer if another has got there first.
-
-        Call it before the transaction writes trials, so that only committed ones are cached.
-        """
-        key = (study.uid, study.definition_version)
-        cached = self._latest.get(key)
-        if cached and cached.study.revision >= study.revision:
-            return cached
-        history, since = (
-            (cached.history, cached.study.revision) if cached else (History.empty(study.definition), 0)
-        )
-        changed = transaction.trials_changed(study, since)
-        while some := list(islice(changed, TRIALS_AT_ONCE)):
-            history = history.updated(some)
-        snapshot = Snapshot(study, history)
-        with self._lock:
-            self._latest[key] = snapshot
-            self._latest.move_to_end(key)
-            if len(self._latest) > CACHED_STUDIES:
-                self._latest.popitem(last=False)
-        return snapshot
+    def of(self, name: str, uid: str | None) -> Snapshot:
+        with self.database.read() as transaction:
+            study = find_study(transaction, name, uid)
+            key = (study.id, study.uid, study.definition_version)  # a restored study has a new id
+            cached = self._latest.get(key)
+            if cached and cached.study.revision == study.revision:
+                return cached
+            if cached and cached.study.revision < study.revision:
+                history, changed = cached.history, transaction.trials_changed(study, cached.study.revision)
+            else:
+                history, changed = History.empty(study.definition), transaction.trials_changed(study, 0)
+            while some := list(islice(changed, TRIALS_AT_ONCE)):
+                history = history.updated(some)
+        self._latest[key] = Snapshot(study, history)
+        return self._latest[key]

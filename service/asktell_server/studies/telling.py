@@ -1,66 +1,99 @@
 """Stores results and corrections."""
 
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, Refusal
 from asktell_server.spec.replies import Told, Trial
-from asktell_server.spec.requests import Correct, Result, Tell
+from asktell_server.spec.requests import Correct, Tell
 from asktell_server.storage.database import Database
-from asktell_server.storage.transaction import StoredStudy, Transaction
+from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies import findings
-from asktell_server.studies.lookup import find_study, no_such_trial
-from asktell_server.studies.repeats import Repeatable
+from asktell_server.studies.lookup import check_uid, find_study, no_such_trial
+from asktell_server.studies.queues import Ticket
+from asktell_server.studies.repeats import recall, remember
+
+TellTicket = Ticket[Tell, Told]
 
 
-def tell(database: Database, name: str, request: Tell) -> Told:
-    """The reply lists each trial once, in the order of the results."""
-    repeatable, now, uid = Repeatable("tell", request), datetime.now(UTC), request.uid
-    results: list[Result] = request.results or [request]
-    unasked: dict[int, Trial] = {}
-    if any(result.trial is None for result in results):  # they can be many, so are built outside the lock
-        with database.read() as transaction:
-            study = find_study(transaction, name, uid)
-        uid = study.uid
-        for index, result in enumerate(results):
-            if result.trial is None:
-                with _naming(request, index):
-                    unasked[index] = findings.unasked(study.definition, result, request.worker, now)
-
+def tell(database: Database, name: str, tickets: list[TellTicket]) -> None:
+    """Answers all the tickets with one commit. Each is stored whole, or refused without the others."""
+    now, replies = datetime.now(UTC), dict[TellTicket, Told]()
+    uid, unasked = _build_unasked(database, name, tickets, now)
     with database.write() as transaction:
         study = find_study(transaction, name, uid)
-        if first_reply := repeatable.recall(transaction, study, Told):
-            return first_reply
-        if study.trial_count + len(unasked) > limits.TRIALS:
-            raise Invalid(f"a study holds at most {limits.TRIALS:,} trials; go on in a new study")
-        for trial_id, trial in enumerate(unasked.values(), study.trial_count + 1):
-            trial.id = trial_id
-        stored = transaction.trials(study, {result.trial for result in results if result.trial})
-        told: dict[int, Trial] = {}
-        for index, result in enumerate(results):
-            if result.trial is None:
-                told[unasked[index].id] = unasked[index]
+        tickets = recall(transaction, study, [ticket for ticket in tickets if not ticket.answer], Told)
+        ids = {result.trial for ticket in tickets for result in ticket.request.each if result.trial}
+        changed: dict[int, Trial] = {}
+        known, count = ChainMap(changed, transaction.trials(study, ids)), study.trial_count
+        news, refusals = {}, {}
+        for ticket in tickets:
+            try:
+                told = _told(study, known, ticket.request, unasked.get(ticket, {}), count, now)
+            except Refusal as refusal:
+                refusals[ticket] = refusal
                 continue
-            with _naming(request, index):
-                if result.trial not in stored:
-                    raise no_such_trial(study, result.trial)
-                trial = told.get(result.trial) or stored[result.trial]
-                told[trial.id] = findings.merged(study.definition, trial, result, now)
-        return _save(transaction, study, stored, list(told.values()), repeatable)
+            replies[ticket], count = Told(trials=told), count + len(unasked.get(ticket, {}))
+            if fresh := {trial.id: trial for trial in told if trial is not known.get(trial.id)}:
+                changed |= fresh
+                news[ticket] = replies[ticket]
+        if changed:
+            transaction.save_trials(study, list(changed.values()))
+            remember(transaction, study, news)
+    for ticket in tickets:  # only now, since a refusal too may rest on what was just committed
+        ticket.answer = replies.get(ticket) or refusals[ticket]
 
 
-def correct(database: Database, name: str, trial_id: int, request: Correct) -> Told:
-    repeatable = Repeatable(f"correct/{trial_id}", request)
-    with database.write() as transaction:
-        study = find_study(transaction, name, request.uid)
-        if first_reply := repeatable.recall(transaction, study, Told):
-            return first_reply
-        if not (stored := transaction.trials(study, [trial_id])):
-            raise no_such_trial(study, trial_id)
-        trial = findings.corrected(study.definition, stored[trial_id], request, datetime.now(UTC))
-        return _save(transaction, study, stored, [trial], repeatable)
+def _build_unasked(
+    database: Database, name: str, tickets: list[TellTicket], now: datetime
+) -> tuple[str | None, dict[TellTicket, dict[int, Trial]]]:
+    """The study's uid, and trials for results that nobody asked for. They can be many, so no lock is held."""
+    tickets = [ticket for ticket in tickets if not all(result.trial for result in ticket.request.each)]
+    if not tickets:
+        return None, {}
+    with database.read() as transaction:
+        study = find_study(transaction, name, None)
+    built: dict[TellTicket, dict[int, Trial]] = {ticket: {} for ticket in tickets}
+    for ticket, trials in built.items():
+        request = ticket.request
+        try:
+            check_uid(study, request.uid)
+            for index, result in enumerate(request.each):
+                if result.trial is None:
+                    with _naming(request, index):
+                        trials[index] = findings.unasked(study.definition, result, request.worker, now)
+        except Refusal as refusal:
+            ticket.answer = refusal
+    return study.uid, built
+
+
+def _told(
+    study: StoredStudy,
+    known: Mapping[int, Trial],
+    request: Tell,
+    unasked: dict[int, Trial],
+    count: int,
+    now: datetime,
+) -> list[Trial]:
+    """Each trial of the request once, in the order of its results. New ids continue `count`."""
+    if count + len(unasked) > limits.TRIALS:
+        raise Invalid(f"a study holds at most {limits.TRIALS:,} trials; go on in a new study")
+    for trial_id, trial in enumerate(unasked.values(), count + 1):
+        trial.id = trial_id
+    told: dict[int, Trial] = {}
+    for index, result in enumerate(request.each):
+        if result.trial is None:
+            told[unasked[index].id] = unasked[index]
+            continue
+        with _naming(request, index):
+            if result.trial > study.trial_count:
+                raise no_such_trial(study, result.trial)
+            trial = told.get(result.trial) or known[result.trial]
+            told[trial.id] = findings.merged(study.definition, trial, result, now)
+    return list(told.values())
 
 
 @contextmanager
@@ -72,15 +105,17 @@ def _naming(request: Tell, index: int) -> Iterator[None]:
         raise type(refusal)(f"results[{index}]: {refusal}" if request.results else str(refusal)) from None
 
 
-def _save(
-    transaction: Transaction,
-    study: StoredStudy,
-    stored: dict[int, Trial],
-    told: list[Trial],
-    repeatable: Repeatable,
-) -> Told:
-    reply = Told(trials=told)
-    if changed := [trial for trial in told if trial is not stored.get(trial.id)]:
-        transaction.save_trials(study, changed)
-        repeatable.remember(transaction, study, reply)
-    return reply
+def correct(database: Database, name: str, trial_id: int, request: Correct) -> Told:
+    ticket = Ticket[Correct, Told](f"correct/{trial_id}", request)
+    with database.write() as transaction:
+        study = find_study(transaction, name, None)
+        if not recall(transaction, study, [ticket], Told):
+            return ticket.result()
+        if not (stored := transaction.trials(study, [trial_id]).get(trial_id)):
+            raise no_such_trial(study, trial_id)
+        trial = findings.corrected(study.definition, stored, request, datetime.now(UTC))
+        reply = Told(trials=[trial])
+        if trial is not stored:
+            transaction.save_trials(study, [trial])
+            remember(transaction, study, {ticket: reply})
+        return reply
