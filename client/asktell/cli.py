@@ -13,20 +13,20 @@ def _about() -> None:
 
 
 def _no_server() -> None:
-    """Run the server. It is not installed here."""
+    """Needs the server, which is not installed here."""
     raise SystemExit(
-        "Only the client is installed. To serve, run 'pip uninstall asktell-client', "
+        "Only the client is installed. For this command, run 'pip uninstall asktell-client', "
         "then 'pip install .' at the top of the asktell repository."
     )
 
 
 def main() -> None:
     if find_spec("asktell_server"):
-        from asktell_server.commands import serve
+        from asktell_server.commands import commands
 
-        app.command()(serve)
+        app.add_typer(commands)
     else:
-        app.command("serve", context_settings={"allow_extra_args": True, "ignore_unknown_options": True})(
-            _no_server
-        )
+        anything = {"allow_extra_args": True, "ignore_unknown_options": True}
+        for name in ("serve", "backup", "restore", "token"):
+            app.command(name, context_settings=anything)(_no_server)
     app(prog_name="asktell")

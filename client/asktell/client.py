@@ -44,6 +44,7 @@ class Client:
         maximize: str | None = None,
         budget: int | None = None,
         seed: int | None = None,
+        lease_seconds: float | None = None,
         method: Mapping[str, Any] | None = None,
     ) -> Study:
         """Create the study, or join it if it exists with the same definition."""
@@ -59,6 +60,7 @@ class Client:
             "objectives": objectives,
             "budget": budget,
             "seed": seed,
+            "lease_seconds": lease_seconds,
             "method": method,
         }
         return Study(self._connection, self._connection.post("/studies", definition))

@@ -1,5 +1,6 @@
 """Talks HTTP to one server, and rides out its absences."""
 
+import copy
 import json
 import logging
 import os
@@ -7,7 +8,7 @@ import random
 import time
 import uuid
 from collections.abc import Iterable, Mapping
-from typing import Any, SupportsFloat
+from typing import Any, Self, SupportsFloat
 
 import httpx
 
@@ -42,12 +43,18 @@ class Connection:
         self.url = httpx.URL(url)
         if self.url.scheme not in ("http", "https"):
             raise ValueError(f"the server's URL is {url!r}; write it like http://127.0.0.1:8000")
-        self._token, self._timeout, self._transport = token, timeout, transport
+        self.token, self.timeout, self.transport = token, timeout, transport
         self.retry_for, self._has_answered = retry_for, False
         self._clients: dict[int, httpx.Client] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_clients": {}}
+
+    def changed(self, **settings: float) -> Self:
+        """With another `timeout` or `retry_for`."""
+        other = copy.copy(self)
+        vars(other).update(settings)
+        return other
 
     def close(self) -> None:
         if client := self._clients.pop(os.getpid(), None):
@@ -95,12 +102,13 @@ class Connection:
     def _client(self) -> httpx.Client:
         """One for each process, since connections must not cross a fork."""
         if os.getpid() not in self._clients:
-            authorization = {"Authorization": f"Bearer {self._token}"} if self._token else {}
+            authorization = {"Authorization": f"Bearer {self.token}"} if self.token else {}
             client = httpx.Client(
                 base_url=self.url,
                 headers={"Content-Type": "application/json", **authorization},
-                timeout=httpx.Timeout(self._timeout, connect=min(self._timeout, 10)),
-                transport=self._transport,
+                timeout=httpx.Timeout(self.timeout, connect=min(self.timeout, 10)),
+                limits=httpx.Limits(max_connections=None),  # one for each thread that works
+                transport=self.transport,
                 # Proxy variables would apply to this machine too.
                 trust_env=self.url.host not in ("localhost", "127.0.0.1", "::1"),
             )

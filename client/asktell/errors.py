@@ -14,7 +14,7 @@ class Invalid(Refused, ValueError):
 
 
 class Denied(Refused):
-    """The token is missing or wrong, or the server does not answer this caller."""
+    """The token is missing, wrong or too weak, or the server does not answer this caller."""
 
 
 class NotFound(Refused, LookupError):

@@ -1,18 +1,31 @@
 """One study on a server."""
 
 import copy
+import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from contextlib import suppress
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
 from urllib.parse import quote
 
 from asktell.connection import Connection, scalar
 from asktell.errors import Conflict, Done, NotFound
-from asktell.optimize import Objective, optimize
+from asktell.evaluation import Objective
+from asktell.heartbeats import Lease, heartbeats
+from asktell.optimize import optimize
 from asktell.records import Best, Interval, Trial, read_prediction
+from asktell.worker import Job
+
+LEASE_SECONDS = 60.0  # under `optimize`, unless the study has its own
 
 Values = SupportsFloat | Mapping[str, SupportsFloat | None]
+
+
+class AskOptions(TypedDict, total=False):
+    worker: str | None
+    request_id: str | None
+    lease_seconds: float | None
 
 
 class Details(TypedDict, total=False):
@@ -38,28 +51,39 @@ class Study:
         self.parameters: list[dict[str, Any]] = reply["parameters"]
         self.objectives: list[dict[str, str]] = reply["objectives"]
         self.budget: int | None = reply["budget"]
+        self.lease_seconds: float | None = reply["lease_seconds"]
 
     def __repr__(self) -> str:
         return f"Study({self.name!r})"
 
     @overload
-    def ask(self, *, worker: str | None = None, request_id: str | None = None) -> Trial: ...
+    def ask(self, **options: Unpack[AskOptions]) -> Trial: ...
 
     @overload
-    def ask(self, count: int, *, worker: str | None = None, request_id: str | None = None) -> list[Trial]: ...
+    def ask(self, count: int, **options: Unpack[AskOptions]) -> list[Trial]: ...
 
-    def ask(
-        self, count: int | None = None, *, worker: str | None = None, request_id: str | None = None
-    ) -> Trial | list[Trial]:
-        """The next trial, or a list of up to `count`. Raises `Done` when there are none left."""
-        while (reply := self._post("ask", count=count, worker=worker, request_id=request_id))[
-            "status"
-        ] == "wait":
-            time.sleep(reply["retry_after"])
-        if reply["status"] == "done":
-            raise Done(reply["reason"])
+    def ask(self, count: int | None = None, **options: Unpack[AskOptions]) -> Trial | list[Trial]:
+        """The next trial, or a list of up to `count`. Raises `Done` when there are none left.
+
+        A lease is kept alive while this process lives. While only an expiry could make room, it waits.
+        """
+        while True:
+            trials, retry_after = self._ask_once(runs_here=False, count=count, **options)
+            if trials:
+                return trials[0] if count is None else trials
+            time.sleep(retry_after)
+
+    def _ask_once(self, runs_here: bool, **fields: Any) -> tuple[list[Trial], float]:
+        """Trials, or else the seconds to wait."""
+        reply = self._post("ask", **fields)
         trials = [Trial.read(trial, self.uid) for trial in reply["trials"]]
-        return trials[0] if count is None else trials
+        # A caller that waited for its own trials to expire would wait for ever.
+        if not trials and (reply["status"] == "done" or heartbeats.held_by_this_thread(self.uid)):
+            raise Done(reply["reason"])
+        for trial in trials:
+            if seconds := trial.lease_seconds:
+                heartbeats.hold(Lease(self._connection, self._path, (self.uid, trial.id), seconds, runs_here))
+        return trials, reply["retry_after"]
 
     def __iter__(self) -> Iterator[Trial]:
         """Asks for one trial after another, until the study is done."""
@@ -92,6 +116,10 @@ class Study:
         """It was never run. The budget is refunded."""
         return self._tell("tell", trial=self._id(trial), state="cancelled")
 
+    def expire(self, trial: Trial | int) -> Trial:
+        """It cannot be finished here. The budget is refunded, and its setting goes out again."""
+        return self._tell("tell", trial=self._id(trial), state="expired")
+
     def correct(
         self,
         trial: Trial | int,
@@ -107,13 +135,24 @@ class Study:
         )
 
     def optimize(
-        self, objective: Objective, *, workers: int = 1, trials: int | None = None, progress: bool = True
+        self,
+        objective: Objective,
+        *,
+        workers: int | None = None,
+        executor: Executor | None = None,
+        trials: int | None = None,
+        lease_seconds: float | None = None,
+        progress: bool = True,
     ) -> Best:
         """Call `objective(**params)` for trial after trial, until the study is done or `trials` have run.
 
-        Several workers are threads. A call that raises or returns NaN fails its trial, and the loop goes on.
+        `workers` trials run at once, in threads or on the `executor`. A call that raises or returns NaN
+        fails its trial, and the loop goes on.
         """
-        optimize(self, objective, workers, trials, progress)
+        if workers is None:  # no public attribute says how large an executor is
+            workers = getattr(executor, "_max_workers", os.cpu_count() or 1) if executor else 1
+        lease = lease_seconds or self.lease_seconds or LEASE_SECONDS
+        optimize(Job(self, objective, executor, lease), workers, trials, progress)
         return self.best()
 
     def best(self) -> Best:
@@ -142,8 +181,7 @@ class Study:
     def retrying_for(self, seconds: float) -> Self:
         """The same study, with another limit on how long its requests wait for an absent server."""
         study = copy.copy(self)
-        study._connection = copy.copy(self._connection)
-        study._connection.retry_for = seconds
+        study._connection = self._connection.changed(retry_for=seconds)
         return study
 
     def _get(self, route: str, **query: Any) -> Any:
@@ -153,7 +191,9 @@ class Study:
         return self._connection.post(f"{self._path}/{route}", {"uid": self.uid, **fields})
 
     def _tell(self, route: str, **fields: Any) -> Trial:
-        return Trial.read(self._post(route, **fields)["trials"][0], self.uid)
+        trial = Trial.read(self._post(route, **fields)["trials"][0], self.uid)
+        heartbeats.release((self.uid, trial.id))
+        return trial
 
     def _id(self, trial: Trial | int) -> int:
         if not isinstance(trial, Trial):
