@@ -2,6 +2,10 @@
 
 import itertools
 import math
+import os
+import subprocess
+import sys
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -9,8 +13,12 @@ from threading import Barrier
 from urllib.parse import quote
 
 import httpx
+from sqlalchemy import select
+
+from asktell_server.storage.tables import schema
 
 ROOT = Path(__file__).parent.parent
+LONG = bool(os.environ.get("ASKTELL_LONG_TESTS"))
 
 
 def real(name="x", low=0, high=1, **options):
@@ -63,6 +71,34 @@ def at_once(*calls):
         return list(pool.map(run, calls))
 
 
+def eventually(condition, seconds=60):
+    """The condition's first true value."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return value
+
+
+def command(*arguments, **options):
+    arguments = [sys.executable, "-m", "asktell", *map(str, arguments)]
+    return subprocess.run(arguments, capture_output=True, text=True, timeout=120, **options)
+
+
+def rows(database):
+    """Everything that is stored, by table."""
+    with database.read() as transaction:
+        queries = {name: select(table).order_by(*table.primary_key) for name, table in schema.tables.items()}
+        return {
+            name: [row._asdict() for row in transaction.connection.execute(q)] for name, q in queries.items()
+        }
+
+
+def edit(database, statement):
+    with database.write() as transaction:
+        transaction.connection.exec_driver_sql(statement)
+
+
 def ok(response, status=200):
     assert response.status_code == status, response.text
     return response.json()
@@ -78,8 +114,9 @@ def refused(response, status, *words):
 
 
 class Api(httpx.Client):
-    def __init__(self, url):
-        super().__init__(base_url=url, timeout=120, trust_env=False)
+    def __init__(self, url, token=None):
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False)
 
     def create(self, *parameters, **fields):
         return Study(self, ok(self.post("/studies", json=definition(*parameters, **fields)), 201)["name"])
@@ -106,6 +143,9 @@ class Study:
 
     def trials(self):
         return self.get("trials")["trials"]
+
+    def states(self):
+        return [trial["state"] for trial in self.trials()]
 
     def predict(self, **params):
         return ok(self.post("predict", points=[params]))["predictions"][0]["loss"]

@@ -9,6 +9,8 @@ from pydantic import ValidationError
 from asktell_server.spec.requests import Create, Tell
 from helpers import categorical, definition, ok, ordinal, real, refused, whole
 
+ON_BOTH_DATABASES = True
+
 JSON = {"Content-Type": "application/json"}
 SETTING = {"x": 0.5, "n": 2, "solvent": "water"}
 

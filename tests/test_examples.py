@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT
+from helpers import ROOT, Study
 
 TABLES = Path(os.environ.get("ASKTELL_TABLES", "tables"))
 TABLE = "solvent,heat,yield\n" + "".join(
@@ -52,6 +52,21 @@ def test_the_readmes_curl_calls(server):
 def test_the_readmes_python(server):
     ended = python("-c", readme_block("python", "create_study"), env=os.environ | {"ASKTELL_URL": server.url})
     assert "Recommended: trial" in ended.stdout, ended.stderr
+
+
+def test_the_dask_example(server, api):
+    ended = python("examples/dask_cluster.py", env=os.environ | {"ASKTELL_URL": server.url})
+    assert "Recommended: trial" in ended.stdout, ended.stderr
+    assert Study(api, "wing").states() == ["completed"] * 24
+
+
+@pytest.mark.skipif(not shutil.which("bash"), reason="bash is not installed")
+def test_the_tasks_of_the_slurm_array_share_a_study(server, api):
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    environment = os.environ | {"ASKTELL_URL": server.url, "PATH": path}
+    tasks = [subprocess.Popen(["bash", ROOT / "examples/slurm_array.sh"], env=environment) for _ in range(3)]
+    assert [task.wait(120) for task in tasks] == [0] * 3
+    assert Study(api, "array").states() == ["completed"] * 48
 
 
 def test_workers_find_the_best_row_of_a_spreadsheets_table_through_a_crash(tmp_path):

@@ -9,15 +9,17 @@ from schemathesis.checks import not_a_server_error
 from schemathesis.specs.openapi.checks import response_schema_conformance, status_code_conformance
 
 from asktell_server.process import ServerProcess
-from helpers import Api, Study, ok
+from helpers import LONG, Api, Study, ok
+
+ON_BOTH_DATABASES = True
 
 
 @pytest.fixture(scope="module")
-def document(tmp_path_factory):
+def document(new_database, kind):
     """On a server of its own, after every example in the document was sent to it."""
-    with ServerProcess(tmp_path_factory.mktemp("openapi") / "asktell.db") as server, Api(server.url) as api:
+    with ServerProcess(new_database(kind)) as server, Api(server.url) as api:
         for path, operations in ok(api.get("/openapi.json"))["paths"].items():
-            if "post" in operations:
+            if "post" in operations and not path.endswith("heartbeat"):
                 for example in operations["post"]["requestBody"]["content"]["application/json"][
                     "examples"
                 ].values():
@@ -34,7 +36,7 @@ def test_generated_requests_get_documented_replies(document):
     ]
     strategies += [operation.as_strategy() for operation in operations if not operation.body]
 
-    @settings(max_examples=150, suppress_health_check=list(HealthCheck))
+    @settings(max_examples=3000 if LONG else 150, suppress_health_check=list(HealthCheck))
     @given(one_of(strategies))
     def check(case):
         if "name" in (case.path_parameters or {}):

@@ -4,6 +4,8 @@ import pytest
 
 from helpers import at_once, definition, ok, refused
 
+ON_BOTH_DATABASES = True
+
 RESULT = {"params": {"x": 0.5, "y": 0.5}, "value": 1}
 
 

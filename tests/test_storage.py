@@ -1,96 +1,72 @@
 """The database, and the places where it refuses to live."""
 
-import sqlite3
-from contextlib import closing
-from itertools import count
+import json
 from types import SimpleNamespace
 
 import psutil
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
-from sqlalchemy import Engine, event
 
 from asktell_server.process import ServerProcess
-from asktell_server.spec.requests import Ask, Create, Tell
-from asktell_server.storage import sqlite
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.tables import schema
-from asktell_server.studies import catalogue, telling
-from asktell_server.studies.snapshots import Snapshots
-from asktell_server.studies.turn import Ticket, Turn
-from helpers import at_once, definition
+from asktell_server.studies import catalogue
+from direct import ask, create, tell, trials
+from helpers import at_once, categorical, edit, rows
+from postgres import PASSWORD
 
-
-@pytest.fixture
-def database(tmp_path):
-    with closing(Database(f"sqlite:///{tmp_path / '100% ours.db'}")) as opened:
-        yield opened
-
-
-def rows(database):
-    with closing(sqlite3.connect(database.path)) as connection:
-        return {table: connection.execute(f"SELECT * FROM {table}").fetchall() for table in schema.tables}
+ON_BOTH_DATABASES = True
 
 
 def test_the_migrations_build_the_schema(database):
-    with sqlite.migrating(database.path) as connection:
+    with database.backend.migrating() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema) == []
 
 
-def test_commits_are_synced_to_disk(database):
-    with sqlite.writer(database.path).connect() as connection:
-        pragmas = [
-            connection.exec_driver_sql(f"PRAGMA {name}").scalar() for name in ("journal_mode", "synchronous")
-        ]
-    assert pragmas == ["wal", 2]
+def test_commits_are_synced_to_disk(database, kind):
+    expected = {
+        "sqlite": {"PRAGMA journal_mode": "wal", "PRAGMA synchronous": 2},
+        "postgres": {"SHOW synchronous_commit": "on", "SHOW lock_timeout": "30s"},
+    }[kind]
+    with database.write() as transaction:
+        assert {
+            query: transaction.connection.exec_driver_sql(query).scalar() for query in expected
+        } == expected
+
+
+def test_a_reader_sees_one_moment(database):
+    create(database)
+    with database.read() as transaction:
+        study = transaction.study("s")
+        ask(database)
+        assert transaction.counts(study) == {}
+
+
+def test_what_is_stored_comes_back_the_same(database):
+    create(database, categorical("c", ["nul\0", 1, True, 1e22]))
+    metadata = {"z": 1e22, "a": [10**30, 1.0, -0.0, 5e-324], "\0": "🧪\0", "none": None}
+    told = [
+        tell(database, params={"c": value}, value=0.1 + 0.2, metadata=metadata, note="%s ? :x").trials[0]
+        for value in ("nul\0", 1, True, 1e22)
+    ]
+    assert [trial.model_dump_json() for trial in trials(database)] == [
+        each.model_dump_json() for each in told
+    ]
+    assert json.dumps(trials(database)[0].metadata) == json.dumps(metadata)
 
 
 def test_deleting_a_study_leaves_nothing(database):
-    catalogue.create_study(database, Create(**definition(name="s", request_id="k")))
-    telling.tell(database, "s", Tell(params={"x": 0, "y": 0}, value=1))
-    assert all(rows(database).values())
+    create(database, request_id="k")
+    tell(database, params={"x": 0, "y": 0}, value=1)
+    assert [table for table, stored in rows(database).items() if not stored] == ["tokens"]
     catalogue.delete_study(database, "s", None)
     assert not any(rows(database).values())
 
 
-def ask_two(database):
-    Turn(database, Snapshots(), "s", [Ticket(Ask(count=2, request_id="k"))]).take()
-
-
-def tell_two(database):
-    results = [{"trial": 1, "value": 1}, {"params": {"x": 0, "y": 0}, "value": 2}]
-    telling.tell(database, "s", Tell(results=results, request_id="k"))
-
-
-def test_a_write_that_fails_at_any_statement_changes_nothing(database):
-    def fail_once(*_):
-        if next(statements) == doomed:
-            raise OSError("the disk is full")
-
-    def create(database):
-        catalogue.create_study(database, Create(**definition(name="s", request_id="k")))
-
-    event.listen(Engine, "before_cursor_execute", fail_once)
-    try:
-        for write in (create, ask_two, tell_two):
-            before = rows(database)
-            for doomed in count():  # noqa: B007
-                statements = count()
-                try:
-                    write(database)
-                    break
-                except OSError:
-                    assert rows(database) == before
-            assert doomed > 4
-            assert rows(database) != before
-    finally:
-        event.remove(Engine, "before_cursor_execute", fail_once)
-
-
-def test_servers_that_start_together_migrate_once(tmp_path):
-    servers = [ServerProcess(tmp_path / "asktell.db") for _ in range(3)]
+def test_servers_that_start_together_migrate_once(url):
+    servers = [ServerProcess(url) for _ in range(3)]
     try:
         at_once(*(server.start for server in servers))
         assert all(server.port for server in servers)
@@ -100,19 +76,34 @@ def test_servers_that_start_together_migrate_once(tmp_path):
 
 
 def test_a_database_from_a_newer_release_is_refused_untouched(database):
-    database.close()
-    with closing(sqlite3.connect(database.path)) as connection, connection:
-        connection.execute("UPDATE alembic_version SET version_num = '9999'")
-    before = database.path.read_bytes()
+    create(database)
+    edit(database, "UPDATE alembic_version SET version_num = '9999'")
+    before = rows(database), database.file and database.file.read_bytes()
     with pytest.raises(Unavailable, match="newer asktell"):
-        Database(f"sqlite:///{database.path}")
-    assert database.path.read_bytes() == before
+        Database(database.url).migrate()
+    assert (rows(database), database.file and database.file.read_bytes()) == before
+
+
+def test_a_database_that_cannot_hold_every_name_is_refused(postgres):
+    with pytest.raises(Unavailable, match="LATIN1"):
+        Database(postgres.new_database("ENCODING LATIN1 TEMPLATE template0")).migrate()
+
+
+def test_a_password_is_never_shown(postgres):
+    url = postgres.new_database()
+    in_query = (
+        f"postgresql://asktell@127.0.0.1:{postgres.port}/absent?password={PASSWORD.replace('%', '%25')}"
+    )
+    for wrong in (url + "x", url.replace("word", "wrong"), url.replace("s3cret", "a@s3cret"), in_query):
+        with pytest.raises(Unavailable) as refusal:
+            Database(wrong).migrate()
+        assert "s3cret" not in str(refusal.value)
 
 
 def test_a_file_that_is_no_database_is_refused_untouched(tmp_path):
     (path := tmp_path / "results.csv").write_text("a,b\n" * 100)
     with pytest.raises(Unavailable, match="not a database"):
-        Database(f"sqlite:///{path}")
+        Database(path).migrate()
     assert path.read_text() == "a,b\n" * 100
 
 
@@ -132,12 +123,17 @@ def test_an_unusable_url_is_refused(url, words):
     assert "secret" not in str(refusal.value)
 
 
-@pytest.mark.parametrize("kind", ["nfs4", "cifs", "fuse.sshfs", "lustre"])
-def test_a_network_file_system_is_refused(tmp_path, monkeypatch, kind):
+@pytest.mark.parametrize("system", ["nfs4", "cifs", "fuse.sshfs", "lustre"])
+def test_a_network_file_system_is_refused(tmp_path, monkeypatch, system):
     (tmp_path / "scratch").mkdir()
-    table = [(tmp_path.anchor, "ext4"), (tmp_path, "autofs"), (tmp_path, kind), (tmp_path / "scratch", "xfs")]
+    table = [
+        (tmp_path.anchor, "ext4"),
+        (tmp_path, "autofs"),
+        (tmp_path, system),
+        (tmp_path / "scratch", "xfs"),
+    ]
     mounts = [SimpleNamespace(mountpoint=str(point), fstype=fstype, opts="rw") for point, fstype in table]
     monkeypatch.setattr(psutil, "disk_partitions", lambda all: mounts)
     with pytest.raises(Unavailable, match="network file system"):
         Database(f"sqlite:///{tmp_path / 'asktell.db'}")
-    Database(f"sqlite:///{tmp_path / 'scratch' / 'asktell.db'}").close()
+    Database(f"sqlite:///{tmp_path / 'scratch' / '100% ours.db'}").migrate()

@@ -5,6 +5,8 @@ import pytest
 from asktell_server.spec.definition import Definition
 from helpers import Study, bowl, categorical, definition, ok, real, refused, unique_name, whole
 
+ON_BOTH_DATABASES = True
+
 
 def test_a_study_shows_its_definition_method_and_counts(api):
     study = api.create(real("Temp (°C)", 20, 120, step=0.5), budget=9, seed=None)

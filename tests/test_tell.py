@@ -4,6 +4,8 @@ import pytest
 
 from helpers import categorical, ok, ordinal, real, refused, whole
 
+ON_BOTH_DATABASES = True
+
 SETTING = {"heat": 80.0, "layers": 3, "nozzle": 0.4, "solvent": "water"}
 
 
