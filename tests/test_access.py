@@ -77,6 +77,7 @@ def test_a_token_for_one_study_reaches_no_other(caller):
     other, api = caller("admin").create(), caller("admin", "mine 50%")
     api.create(name="mine 50%").ask()
     assert [study["name"] for study in ok(api.get("/studies"))["studies"]] == ["mine 50%"]
+    refused(api.get("/metrics"), 403, "mine 50%")
     refused(api.post("/studies", json=definition()), 403, "mine 50%")
     for method, path in NEEDS:
         for name in (other.name, "absent") if "{name}" in path else ():

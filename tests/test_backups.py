@@ -79,6 +79,20 @@ def test_a_whole_restore_brings_the_tokens_and_gives_leases_a_new_term(database,
     assert rows(database)["trials"][0]["lease_ends"] > time.time() + 900
 
 
+def test_tokens_join_those_of_another_database_only_by_choice(database, tmp_path):
+    tokens.create_token(database, Grant(Role.admin), "own")
+    with Database(tmp_path / "old.db") as old:
+        old.migrate()
+        for name in "abc":
+            create(old, name=name)
+            tokens.create_token(old, Grant(Role.worker, name), name)
+    with pytest.raises(Conflict, match="--no-tokens"):
+        backups.restore(database, tmp_path / "old.db", [])
+    backups.restore(database, tmp_path / "old.db", ["a"], tokens=False)
+    backups.restore(database, tmp_path / "old.db", ["b"], tokens=True)
+    assert [token.label for token in tokens.list_tokens(database)] == ["own", "b"]
+
+
 def test_nothing_is_overwritten_or_half_restored(database, tmp_path):
     path = tmp_path / "backup.db"
     create(database, name="a")

@@ -186,6 +186,12 @@ def test_validation_stops_at_the_first_error(kind, body):
     assert refusal.value.error_count() == 1
 
 
+def test_too_much_is_refused_before_any_of_it_is_looked_at(api, study):
+    refused(send(api, f"{study.path}/tell", {"results": [0] * 1_000_001}), 422, "results", "1,000,000")
+    refused(send(api, f"{study.path}/predict", {"points": [0] * 100_001}), 422, "points", "100,000")
+    refused(send(api, f"{study.path}/tell", {"metadata": {"a": [[]] * 2_500_000}}), 413, "objects and lists")
+
+
 def test_a_form_is_told_which_header_to_add(api, study):
     form = {"Content-Type": "application/x-www-form-urlencoded"}
     refused(api.post(f"{study.path}/ask", content=b"{}", headers=form), 415, "Content-Type: application/json")

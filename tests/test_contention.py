@@ -1,9 +1,11 @@
 """Many workers, several servers, and crashes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 
 from asktell_server.process import ServerProcess
+from asktell_server.storage.database import Database
 from helpers import Api, Study, at_once, bowl, definition, ok
 
 ON_BOTH_DATABASES = True
@@ -70,3 +72,23 @@ def test_pending_trials_and_stored_replies_outlive_a_crash(own_server):
         own_server.start()
         assert ok(study.post("ask", count=2, request_id="k")) == first
         assert study.tell(trial=2, value=1)["params"] == first["trials"][1]["params"]
+
+
+def test_requests_that_wait_for_one_study_hold_up_no_other(postgres):
+    with (
+        ServerProcess(postgres.new_database()) as server,
+        Api(server.url) as api,
+        ThreadPoolExecutor(60) as pool,
+    ):
+        locked, other = api.create(name="locked"), api.create()
+        with Database(server.database) as database, database.write() as transaction:
+            transaction.study("locked")
+            calls = [
+                partial(api.post, "/studies", json=definition(name="locked")),
+                partial(locked.post, "ask"),
+            ]
+            waiting = [pool.submit(call) for call in calls * 30]
+            other.run(bowl, 5)
+            ok(api.get("/health"))
+            assert not any(each.done() for each in waiting)
+        assert {each.result().status_code for each in waiting} == {200}

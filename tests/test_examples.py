@@ -64,7 +64,9 @@ def test_the_dask_example(server, api):
 def test_the_tasks_of_the_slurm_array_share_a_study(server, api):
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     environment = os.environ | {"ASKTELL_URL": server.url, "PATH": path}
-    tasks = [subprocess.Popen(["bash", ROOT / "examples/slurm_array.sh"], env=environment) for _ in range(3)]
+    tasks = [
+        subprocess.Popen(["bash", "slurm_array.sh"], cwd=ROOT / "examples", env=environment) for _ in range(3)
+    ]
     assert [task.wait(120) for task in tasks] == [0] * 3
     assert Study(api, "array").states() == ["completed"] * 48
 

@@ -58,7 +58,7 @@ def test_lost_replies_double_nothing(server):
 
 def every_write(database, folder):
     def expire():
-        leases.Watch(database)._settle("s", None, time.time())
+        leases.Watch(database)._settle("s", False, time.time())
 
     results = [{"trial": 1, "value": 1}, {"params": {"x": 0, "y": 0}, "value": 2}]
     yield lambda: create(database, request_id="k")

@@ -1,5 +1,6 @@
 """Leases over HTTP."""
 
+import threading
 import time
 
 import pytest
@@ -114,3 +115,23 @@ def test_a_restart_gives_back_the_downtime_and_no_more(database):
     assert [trial.state for trial in trials(database)] == ["pending", "expired"]
     with database.read() as transaction:
         assert transaction.leases.studies()[0].first_end == pytest.approx(now + 100, abs=20)
+
+
+def test_a_long_wait_for_the_lock_is_given_back_to_every_study(database):
+    def hold_the_locks():
+        with database.write() as transaction:
+            assert all(map(transaction.study, "abc"))
+            locked.set()
+            time.sleep(3)
+
+    watch, locked = Watch(database), threading.Event()
+    for name in "abc":
+        create(database, name=name)
+        ask(database, name=name, lease_seconds=2.5)
+    watch.look()
+    edit(database, "UPDATE studies SET watched_at = 0 WHERE name = 'b'")
+    threading.Thread(target=hold_the_locks).start()
+    locked.wait()
+    watch.look()
+    watch.look()
+    assert [trials(database, name)[0].state for name in "abc"] == ["pending"] * 3

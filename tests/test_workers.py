@@ -11,6 +11,7 @@ from contextlib import contextmanager
 from multiprocessing import get_context
 
 import httpx
+import psutil
 import pytest
 
 import asktell
@@ -27,18 +28,24 @@ def states(study):
     return [trial.state for trial in study.trials()]
 
 
+def lose_machine(process):
+    for each in (*process.children(), process):
+        each.kill()
+
+
 @contextmanager
-def worker(server, study, body, **options):
+def worker(server, study, body, setup="", **options):
     """A process that optimizes an objective with this body. It is yielded once the objective runs."""
     script = f"""
-import asktell, ctypes, os, subprocess, time
+import asktell, ctypes, os, signal, subprocess, time
+{setup}
 def objective(x):
     os.write(1, b"started\\n")
     {body}
 asktell.Client({server.url!r}).study({study.name!r}).optimize(objective, progress=False, **{options!r})
 """
     with subprocess.Popen(
-        [sys.executable, "-c", script], stdout=subprocess.PIPE, start_new_session=True
+        [sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True
     ) as job:
         try:
             for _ in range(options.get("workers", 1)):
@@ -78,14 +85,62 @@ def test_sigterm_expires_the_running_trials_and_costs_no_budget(client, server, 
 
 
 @posix_only
-@pytest.mark.parametrize(("kill", "lease"), [(os.kill, 1000), (os.killpg, 2)], ids=["process", "machine"])
+@pytest.mark.parametrize(("kill", "lease"), [(psutil.Process.kill, 1000), (lose_machine, 2)])
 def test_a_killed_workers_setting_goes_to_one_that_waits(client, server, kill, lease):
     study = create(client, budget=1)
     with worker(server, study, "time.sleep(60)", lease_seconds=lease) as job:
-        threading.Timer(0.3, kill, [job.pid, signal.SIGKILL]).start()
+        threading.Timer(0.3, kill, [psutil.Process(job.pid)]).start()
         study.optimize(lambda x: x, progress=False)
     lost, again = study.trials()
     assert (lost.state, again.state, again.parent, again.params) == ("expired", "completed", 1, lost.params)
+
+
+@posix_only
+def test_a_program_that_handles_sigterm_keeps_its_trial_and_later_failures_are_failures(client, server):
+    study = create(client, budget=3)
+    setup = "heard = []; signal.signal(signal.SIGTERM, lambda *_: heard.append(1))"
+    body = "assert not heard\n    while not heard: time.sleep(0.01)\n    time.sleep(1); return x"
+    with worker(server, study, body, setup) as job:
+        time.sleep(1)
+        for each in (process := psutil.Process(job.pid), *process.children()):
+            each.terminate()
+        assert job.wait(60) == 0
+    assert states(study) == ["completed", "failed", "failed"]
+
+
+@posix_only
+def test_a_result_that_sigterm_strands_is_printed(own_server):
+    study = create(asktell.Client(own_server.url))
+    with worker(own_server, study, "time.sleep(1); return 123.456") as job:
+        own_server.process.send_signal(signal.SIGSTOP)
+        try:
+            time.sleep(2)
+            job.terminate()
+            assert job.wait(30) == 143
+        finally:
+            own_server.kill()
+        assert b"gave 123.456" in job.stderr.read()
+
+
+def test_a_large_batch_is_kept_alive(client):
+    study = create(client, method={"surrogate": "none"})
+    study.ask(200, lease_seconds=6)
+    time.sleep(7)
+    assert study.counts()["pending"] == 200
+    study.delete()
+
+
+def test_a_trial_that_its_holder_dropped_or_passed_on_hangs_nobody(client):
+    study = create(client, budget=2, lease_seconds=1)
+    for _ in study:
+        break
+    study.optimize(lambda x: x, workers=2, progress=False)
+    assert study.counts()["completed"] == 2
+
+    study = create(client, budget=2, lease_seconds=1000)
+    study.ask()
+    study.optimize(lambda x: x, workers=2, progress=False)
+    assert states(study) == ["pending", "completed"]
 
 
 def test_a_lease_lives_through_an_outage(own_server):
@@ -108,7 +163,7 @@ class Awkward(Exception):
 def sometimes_fails(x):
     if x > 0.7:
         raise Awkward("too hot", x)
-    return {"loss": (x - 0.3) ** 2, "process": os.getpid()}
+    return {"loss": (x - 0.3) ** 2, "process": os.getpid(), "model": threading.Lock()}
 
 
 def dies(x):

@@ -72,10 +72,11 @@ class Connection:
     ) -> Any:
         query = {name: value for name, value in (query or {}).items() if value is not None}
         patience = self.retry_for if self._has_answered else min(self.retry_for, FIRST_CONTACT_SECONDS)
+        timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, 10))
         first_failure, pause, warned = None, 0.05, False
         while True:
             try:
-                response = self._client().request(method, path, params=query, content=body)
+                response = self._client().request(method, path, params=query, content=body, timeout=timeout)
             except httpx.TransportError as error:
                 trouble = f"{type(error).__name__}: {error}"
             else:
@@ -106,7 +107,6 @@ class Connection:
             client = httpx.Client(
                 base_url=self.url,
                 headers={"Content-Type": "application/json", **authorization},
-                timeout=httpx.Timeout(self.timeout, connect=min(self.timeout, 10)),
                 limits=httpx.Limits(max_connections=None),  # one for each thread that works
                 transport=self.transport,
                 # Proxy variables would apply to this machine too.

@@ -1,10 +1,12 @@
 """Calls the objective, here or on an executor, and tells its own failures from the executor's."""
 
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, SupportsFloat
+
+from asktell.connection import scalar
 
 Objective = Callable[..., Any]
 
@@ -34,10 +36,19 @@ def evaluate_on(executor: Executor, objective: Objective, params: dict[str, Any]
 
 
 def _evaluate_remotely(objective: Objective, params: dict[str, Any]) -> Any:
-    """Many exceptions cannot be unpickled, which would break a process pool. Their text can."""
+    """Many values and exceptions cannot be pickled. Their text can."""
     outcome = evaluate(objective, params)
+    if isinstance(outcome, Mapping):
+        return {name: _portable(value) for name, value in outcome.items()}
     if not isinstance(outcome, Failure):
-        return outcome
+        return _portable(outcome)
     stand_in = RuntimeError(outcome.reason)
     stand_in.add_note("".join(traceback.format_exception(outcome.error)))
     return Failure(outcome.reason, stand_in)
+
+
+def _portable(value: Any) -> Any:
+    plain = scalar(value)
+    if plain is None or isinstance(plain, bool):
+        return plain
+    return float(plain) if isinstance(plain, SupportsFloat) else str(plain)

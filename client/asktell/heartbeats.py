@@ -12,11 +12,12 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asktell.connection import Connection
-from asktell.errors import AsktellError, Conflict, Unavailable
+from asktell.errors import AsktellError, Conflict, NotFound, Refused, Unavailable
 
 BEATS_PER_LEASE = 3
 LONGEST_RETRY = 5.0
 REPLY_SECONDS = 10.0
+SENDERS = 4  # the leases of a batch all fall due together
 
 Key = tuple[str, int]  # a study's uid and a trial's id
 
@@ -38,6 +39,7 @@ class _Beats:
     def __init__(self) -> None:
         self._leases: dict[Key, tuple[Lease, threading.Event]] = {}
         self._connections: dict[object, Connection] = {}
+        self._sending = threading.Semaphore(SENDERS)
 
     def update(self, key: Key, lease: Lease | None) -> None:
         if former := self._leases.pop(key, None):
@@ -52,7 +54,7 @@ class _Beats:
             try:
                 self._post(lease, f"trials/{lease.key[1]}/heartbeat")
                 pause = lease.seconds / BEATS_PER_LEASE
-            except Conflict:  # the trial has ended
+            except (Conflict, NotFound):  # the trial has ended
                 return
             except AsktellError:
                 pause = min(lease.seconds / 10, LONGEST_RETRY)
@@ -61,13 +63,14 @@ class _Beats:
         with suppress(Unavailable):  # the leases run out by themselves
             for lease, _ in self._leases.values():
                 if lease.runs_here:
-                    with suppress(Conflict):
+                    with suppress(Refused):
                         self._post(lease, "tell", trial=lease.key[1], state="expired")
 
     def _post(self, lease: Lease, route: str, **fields: object) -> None:
         hasty = lease.connection.changed(timeout=REPLY_SECONDS, retry_for=0)
         connection = self._connections.setdefault((hasty.url, hasty.token, hasty.transport), hasty)
-        connection.post(f"{lease.study_path}/{route}", {"uid": lease.key[0], **fields})
+        with self._sending:
+            connection.post(f"{lease.study_path}/{route}", {"uid": lease.key[0], **fields})
 
 
 class _Heartbeats:
@@ -83,7 +86,7 @@ class _Heartbeats:
         if (helper := getattr(self, "_helper", None)) and helper.stdin:
             helper.stdin.close()
         self._helper: subprocess.Popen[bytes] | None = None
-        self._leases, self._local, self._lock = dict[Key, Lease](), _Beats(), threading.Lock()
+        self._leases, self._local, self._lock = dict[Key, Lease](), _Beats(), threading.RLock()
 
     def hold(self, lease: Lease) -> None:
         with self._lock:
@@ -95,56 +98,52 @@ class _Heartbeats:
             if lease := self._leases.pop(key, None):
                 self._pass_on(lease, held=False)
 
-    def held_by_this_thread(self, uid: str) -> bool:
+    def held(self, uid: str) -> list[Lease]:
         with self._lock:
-            holders = {(lease.key[0], lease.holder) for lease in self._leases.values()}
-        return (uid, threading.get_ident()) in holders
+            return [lease for lease in self._leases.values() if lease.key[0] == uid]
 
     def _pass_on(self, lease: Lease, held: bool) -> None:
-        if _needs_this_process(lease):
-            self._local.update(lease.key, lease if held else None)
-        elif self._helper and self._helper.poll() is None:
-            self._send(lease.key, lease if held else None)
-        elif held:
+        if held and not (self._helper and self._helper.poll() is None):
             self._helper = _start_helper()
             for each in self._leases.values():
-                if not _needs_this_process(each):
-                    self._send(each.key, each)
+                self._send(each.key, each)
+        else:
+            self._send(lease.key, lease if held else None)
 
     def _send(self, key: Key, lease: Lease | None) -> None:
-        assert self._helper
-        assert self._helper.stdin
-        with suppress(OSError):  # it has just died, and the next lease starts another
-            self._helper.stdin.write(pickle.dumps((key, lease)))
+        pipe = self._helper and self._helper.stdin
+        remote = pipe and not (lease and lease.connection.transport)  # a transport cannot be sent
+        self._local.update(key, None if remote else lease)
+        if pipe and remote:
+            with suppress(OSError):  # it has just died, and the next lease starts another
+                pipe.write(pickle.dumps((key, lease)))
 
 
-def _needs_this_process(lease: Lease) -> bool:
-    """A transport cannot be sent to the helper, and a program that embeds Python cannot start one."""
-    is_python = "python" in Path(sys.executable or "").name.lower()
-    return lease.connection.transport is not None or not is_python
-
-
-def _start_helper() -> "subprocess.Popen[bytes]":
+def _start_helper() -> "subprocess.Popen[bytes] | None":
+    """A program that embeds Python has no interpreter to start."""
+    python = Path(sys.executable or "")
+    if "python" not in python.name.lower() or not python.exists():
+        return None
     return subprocess.Popen(
-        [sys.executable, "-P", "-c", "from asktell.heartbeats import run_helper; run_helper()"],
+        [python, "-P", "-c", "from asktell.heartbeats import run_helper; run_helper()"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(map(str, sys.path))},
         stdin=subprocess.PIPE,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
         bufsize=0,
+        start_new_session=True,
     )
 
 
 def run_helper() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C, a notebook lives on
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    """It ends when its parent does. A signal to both is for the parent, which may live on."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)
     beats = _Beats()
-    try:
+    with suppress(EOFError, pickle.UnpicklingError):
         while True:
             beats.update(*pickle.load(sys.stdin.buffer))
-    finally:
-        signal.signal(signal.SIGTERM, signal.SIG_IGN)
-        beats.expire()
+    beats.expire()
 
 
 heartbeats = _Heartbeats()

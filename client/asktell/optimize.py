@@ -65,7 +65,7 @@ def _noting_preemption(run: Run) -> Iterator[None]:
         return
 
     def handle(number: int, frame: FrameType | None) -> None:
-        run.preempted = True
+        run.preemptions += 1
         if callable(former):
             former(number, frame)
         elif os.getpid() == process:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
@@ -68,30 +69,43 @@ class Study:
         A lease is kept alive while this process lives. While only an expiry could make room, it waits.
         """
         while True:
-            trials, retry_after = self._ask_once(runs_here=False, count=count, **options)
+            trials, retry_after = self._ask_once(
+                threading.get_ident(), runs_here=False, count=count, **options
+            )
             if trials:
                 return trials[0] if count is None else trials
             time.sleep(retry_after)
 
-    def _ask_once(self, runs_here: bool, **fields: Any) -> tuple[list[Trial], float]:
-        """Trials, or else the seconds to wait."""
+    def _ask_once(self, caller: int, runs_here: bool, **fields: Any) -> tuple[list[Trial], float]:
+        """Trials, or else the seconds to wait. `caller` is the thread that would be waiting."""
         reply = self._post("ask", **fields)
         trials = [Trial.read(trial, self.uid) for trial in reply["trials"]]
-        # A caller that waited for its own trials to expire would wait for ever.
-        if not trials and (reply["status"] == "done" or heartbeats.held_by_this_thread(self.uid)):
+        if not trials and (reply["status"] == "done" or self._waits_for_itself(caller)):
             raise Done(reply["reason"])
         for trial in trials:
             if seconds := trial.lease_seconds:
                 heartbeats.hold(Lease(self._connection, self._path, (self.uid, trial.id), seconds, runs_here))
         return trials, reply["retry_after"]
 
+    def _waits_for_itself(self, caller: int) -> bool:
+        """Whether the thread holds a trial that is still pending, and that would thus never expire."""
+        for lease in heartbeats.held(self.uid):
+            if lease.holder == caller and not lease.runs_here:
+                with suppress(Conflict):
+                    self._post(f"trials/{lease.key[1]}/heartbeat")
+                    return True
+                heartbeats.release(lease.key)  # somebody else has told it
+        return False
+
     def __iter__(self) -> Iterator[Trial]:
         """Asks for one trial after another, until the study is done."""
         try:
             while True:
-                yield self.ask()
+                yield (trial := self.ask())
         except Done:
             return
+        except GeneratorExit:  # the loop was left, and others may be waiting for its trial
+            heartbeats.release((self.uid, trial.id))
 
     def tell(
         self,
@@ -177,11 +191,15 @@ class Study:
     def delete(self) -> None:
         with suppress(NotFound):  # a repeat after a lost reply finds it gone
             self._connection.send("DELETE", self._path, {"uid": self.uid})
+        for lease in heartbeats.held(self.uid):
+            heartbeats.release(lease.key)
 
     def retrying_for(self, seconds: float) -> Self:
         """The same study, with another limit on how long its requests wait for an absent server."""
         study = copy.copy(self)
-        study._connection = self._connection.changed(retry_for=seconds)
+        study._connection = self._connection.changed(
+            retry_for=seconds, timeout=min(self._connection.timeout, seconds + 1)
+        )
         return study
 
     def _get(self, route: str, **query: Any) -> Any:

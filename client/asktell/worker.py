@@ -7,7 +7,7 @@ import threading
 import uuid
 from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from asktell.connection import logger, scalar
@@ -32,13 +32,14 @@ class Job:
     objective: Objective
     executor: Executor | None
     lease_seconds: float
+    caller: int = field(default_factory=threading.get_ident)
 
 
 class Run:
     """What the workers of one call share."""
 
     def __init__(self, trials: int | None, display: Display) -> None:
-        self.stopping, self.preempted, self.executor_works = threading.Event(), False, False
+        self.stopping, self.preemptions, self.executor_works = threading.Event(), 0, False
         self.started = self.ended = 0
         self._left, self._display, self._changed = trials, display, threading.Condition()
         self._failures, self._any_result = 0, False
@@ -103,6 +104,7 @@ class Worker:
         self._job, self._study, self._run = job, job.study, run
         self._name = f"{socket.gethostname()[:100]}:{os.getpid()}:{number}"
         self._request_id: str | None = None
+        self._preemptions = 0  # before its trial
         self._trial: Trial | None = None
         self._future: Future[Any] | None = None
         self._result: tuple[Trial, Any] | None = None
@@ -129,6 +131,7 @@ class Worker:
 
     def _next_trial(self) -> Trial | None:
         while not self._run.stopping.is_set():
+            self._preemptions = self._run.preemptions
             ended, self._request_id = self._run.ended, uuid.uuid4().hex
             try:
                 trials, retry_after = self._ask(self._study, self._request_id)
@@ -144,7 +147,9 @@ class Worker:
 
     def _ask(self, study: "Study", request_id: str) -> tuple[list[Trial], float]:
         lease = self._job.lease_seconds
-        return study._ask_once(runs_here=True, worker=self._name, request_id=request_id, lease_seconds=lease)
+        return study._ask_once(
+            self._job.caller, runs_here=True, worker=self._name, request_id=request_id, lease_seconds=lease
+        )
 
     def _settle(self, trial: Trial) -> None:
         if self._run.stopping.is_set():
@@ -176,9 +181,13 @@ class Worker:
         outcome, self._run.executor_works = future.result(), True
         return outcome
 
+    @property
+    def _preempted(self) -> bool:
+        return self._run.preemptions > self._preemptions
+
     def _interrupted(self) -> bool:
         elsewhere = threading.current_thread().daemon  # signals reach the main thread alone
-        return self._run.stopping.wait(SIGNAL_SECONDS if elsewhere else 0) or self._run.preempted
+        return self._run.stopping.wait(SIGNAL_SECONDS if elsewhere else 0) or self._preempted
 
     def _lose(self, trial: Trial, error: Exception) -> None:
         """The executor failed, which says nothing about the setting."""
@@ -187,6 +196,7 @@ class Worker:
             return
         if not self._run.executor_works:  # a mistake in the set-up, such as an objective that does not pickle
             raise error
+        logger.warning("Trial %d expires, since the executor lost it: %r", trial.id, error)
         expired = self._study.expire(trial)
         if self._future is None or isinstance(error, BrokenExecutor):
             self._forget()
@@ -198,7 +208,7 @@ class Worker:
         self._run.record(self._study.fail(trial, note), outcome.error)
 
     def _give_up(self, study: "Study", trial: Trial) -> None:
-        (study.expire if self._run.preempted else study.cancel)(trial)
+        (study.expire if self._preempted else study.cancel)(trial)
 
     def _forget(self) -> None:
         if trial := self._trial:
@@ -218,6 +228,8 @@ class Worker:
                 cause.add_note(
                     f"Not stored: trial {trial.id} of {study!r}, at {trial.params}, gave {value!r}"
                 )
+                if isinstance(cause, SystemExit):  # which Python does not print
+                    logger.error("%s", cause.__notes__[-1])
         elif request_id:
             try:
                 # Repeating the ask finds its trial even if the reply never arrived.

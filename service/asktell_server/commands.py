@@ -68,12 +68,13 @@ def restore(
     file: Annotated[Path, Argument(help="A backup, or any SQLite database of asktell.")],
     database: Url = DEFAULT_URL,
     studies: Studies = None,
+    tokens: Annotated[bool | None, Option(help="Whether the backup's tokens will work here.")] = None,
 ) -> None:
     """Add the studies of a backup to the database, also while it is being served."""
     from asktell_server.studies import backups
 
     with _failing_as("restore"), _opened(database, create=True) as opened:
-        names = backups.restore(opened, file, studies or [])
+        names = backups.restore(opened, file, studies or [], tokens)
         print(f"Copied {_studies(names)} from {file} to {opened.backend.location}")
 
 

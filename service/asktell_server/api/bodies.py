@@ -70,6 +70,10 @@ def _fields(request: Request, body: bytearray) -> Any:
         raise HTTPException(
             415, f"the body is sent as {show(media_type)}; add the header 'Content-Type: {JSON}'"
         )
+    if body.count(b"{") + body.count(b"[") > limits.BODY_BRACKETS:
+        raise HTTPException(
+            413, f"the body has over {limits.BODY_BRACKETS:,} objects and lists; send it in parts"
+        )
     try:
         # NaN gets through, for the field that holds it to explain.
         fields = from_json(body.decode("utf-8-sig").strip() or "{}", allow_inf_nan=True)

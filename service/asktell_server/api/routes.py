@@ -21,6 +21,7 @@ from asktell_server.studies.service import Service
 
 router = APIRouter(route_class=GuardedRoute, responses=documented("4XX", 503))
 unguarded = APIRouter(responses=documented("4XX", 503))
+ALL_STUDIES = "/"  # the name of none, so only a token without a study covers it
 READER, WORKER, ADMIN = needs(Role.reader), needs(Role.worker), needs(Role.admin)
 
 
@@ -52,9 +53,10 @@ async def health() -> dict[str, str]:
 
 
 @router.get("/metrics", openapi_extra=READER, response_class=PlainTextResponse)
-def metrics(service: Served) -> Response:
-    """For Prometheus. They name no study."""
-    return Response(metrics_text(catalogue.count_trials(service.database)), media_type=CONTENT_TYPE_LATEST)
+async def metrics(service: Served, request: Request) -> Response:
+    """For Prometheus. They are about all studies, and name none."""
+    authorize(request, Role.reader, ALL_STUDIES)
+    return Response(metrics_text(await service.run(catalogue.count_trials)), media_type=CONTENT_TYPE_LATEST)
 
 
 @router.post(
@@ -63,31 +65,31 @@ def metrics(service: Served) -> Response:
     responses={200: {"model": Study, "description": "It exists already."}},
     openapi_extra=WORKER,
 )
-def create_study(
+async def create_study(
     service: Served, body: Annotated[Create, examples.CREATE], request: Request, response: Response
 ) -> Study:
     """Create a study. The same definition again gives 200, so every worker can run the same script."""
     authorize(request, Role.worker, body.name)
-    study, created = catalogue.create_study(service.database, body)
+    study, created = await service.run(catalogue.create_study, body, on=body.name)
     response.status_code = 201 if created else 200
     return study
 
 
 @router.get("/studies", openapi_extra=READER)
-def list_studies(service: Served, request: Request) -> StudyList:
-    return catalogue.list_studies(service.database, request.state.grant)
+async def list_studies(service: Served, request: Request) -> StudyList:
+    return await service.run(catalogue.list_studies, request.state.grant)
 
 
 @router.get("/studies/{name}", openapi_extra=READER)
-def show_study(service: Served, name: Name, query: Which) -> Study:
+async def show_study(service: Served, name: Name, query: Which) -> Study:
     """The definition, the resolved method, and how many trials are in each state."""
-    return catalogue.show_study(service.database, name, query.uid)
+    return await service.run(catalogue.show_study, name, query.uid, on=name)
 
 
 @router.delete("/studies/{name}", status_code=204, openapi_extra=ADMIN)
-def delete_study(service: Served, name: Name, query: Which) -> None:
+async def delete_study(service: Served, name: Name, query: Which) -> None:
     """Delete a study with all its trials."""
-    catalogue.delete_study(service.database, name, query.uid)
+    await service.run(catalogue.delete_study, name, query.uid, on=name)
 
 
 @router.post("/studies/{name}/ask", openapi_extra=WORKER)
@@ -103,8 +105,10 @@ async def tell(service: Served, name: Name, body: Annotated[Tell, examples.TELL]
 
 
 @router.get("/studies/{name}/trials", openapi_extra=READER)
-def list_trials(service: Served, name: Name, query: Annotated[TrialsQuery, Query()]) -> TrialPage:
-    return catalogue.list_trials(service.database, name, query.uid, query.after, query.limit, query.state)
+async def list_trials(service: Served, name: Name, query: Annotated[TrialsQuery, Query()]) -> TrialPage:
+    return await service.run(
+        catalogue.list_trials, name, query.uid, query.after, query.limit, query.state, on=name
+    )
 
 
 @router.post("/studies/{name}/trials/{trial}/heartbeat", openapi_extra=WORKER)
@@ -114,9 +118,11 @@ async def heartbeat(service: Served, name: Name, trial: TrialId, body: Heartbeat
 
 
 @router.post("/studies/{name}/trials/{trial}/correct", openapi_extra=ADMIN)
-def correct(service: Served, name: Name, trial: TrialId, body: Annotated[Correct, examples.CORRECT]) -> Told:
+async def correct(
+    service: Served, name: Name, trial: TrialId, body: Annotated[Correct, examples.CORRECT]
+) -> Told:
     """Change a finished trial. What it said before stays in its `history`."""
-    return telling.correct(service.database, name, trial, body)
+    return await service.run(telling.correct, name, trial, body, on=name)
 
 
 @router.get("/studies/{name}/best", openapi_extra=READER)

@@ -14,6 +14,7 @@ from pydantic import (
     PlainValidator,
     model_validator,
 )
+from pydantic_core import PydanticKnownError, to_json
 
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, show, suggest
@@ -90,20 +91,33 @@ def _nests_deeper(value: Any, levels: int) -> bool:
 
 
 def check_metadata(value: dict[str, Any]) -> dict[str, Any]:
-    try:
-        size = len(json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":")).encode())
-    except ValueError:
-        raise Invalid("metadata cannot hold NaN or infinity; send null or a string instead") from None
-    if size > limits.METADATA_BYTES:
+    if (size := len(to_json(value))) > limits.METADATA_BYTES:
         raise Invalid(f"metadata takes {size:,} bytes; keep it within {limits.METADATA_BYTES:,}")
     if _nests_deeper(value, limits.METADATA_DEPTH):
         raise Invalid(f"metadata nests too deeply; keep it within {limits.METADATA_DEPTH} levels")
+    try:
+        json.dumps(value, allow_nan=False)
+    except ValueError:
+        raise Invalid("metadata cannot hold NaN or infinity; send null or a string instead") from None
     return value
 
 
 def as_list(value: Any) -> Any:
     """MATLAB writes a list of one as its lone item."""
     return value if isinstance(value, list) else [value]
+
+
+def counted_first(most: int) -> BeforeValidator:
+    """Pydantic validates every item before it finds that there are too many."""
+
+    def count(value: list[Any]) -> list[Any]:
+        if len(value) > most:
+            raise PydanticKnownError(
+                "too_long", {"field_type": "List", "max_length": most, "actual_length": len(value)}
+            )
+        return value
+
+    return BeforeValidator(count)
 
 
 def integer(low: int, high: int = limits.INTEGER) -> Any:

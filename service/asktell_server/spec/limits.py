@@ -1,6 +1,7 @@
 """The sizes past which a request is refused."""
 
 BODY_BYTES = 32 * 2**20
+BODY_BRACKETS = 2_500_000  # each can take a hundred bytes once parsed
 PARAMETERS = 1_000
 VALUES = 10_000
 ASK_COUNT = 1_536

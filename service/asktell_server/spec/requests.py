@@ -21,6 +21,7 @@ from asktell_server.spec.fields import (
     Number,
     Setting,
     Whole,
+    counted_first,
     integer,
     is_number,
     items,
@@ -93,7 +94,9 @@ class Result(Findings):
 class Tell(StudyRequest, Result):
     """One result, or several in `results`, which are stored all or none."""
 
-    results: Annotated[list[Result], items(1, limits.TRIALS), Lone] | None = None
+    results: Annotated[list[Result], items(1, limits.TRIALS), counted_first(limits.TRIALS), Lone] | None = (
+        None
+    )
 
     @model_validator(mode="after")
     def _one_or_many(self) -> Self:
@@ -111,4 +114,6 @@ class Correct(StudyRequest, Findings):
 
 
 class Predict(StudyRequest):
-    points: Annotated[list[Setting], items(0, limits.PREDICT_POINTS), Lone]
+    points: Annotated[
+        list[Setting], items(0, limits.PREDICT_POINTS), counted_first(limits.PREDICT_POINTS), Lone
+    ]

@@ -1,10 +1,10 @@
-"""What the kinds of database have in common, and the two expressions that they spell differently."""
+"""What the kinds of database have in common, and the two things that they spell differently."""
 
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
 from pydantic_core import from_json, to_json
-from sqlalchemy import URL, Connection, Double, Engine, FunctionElement, create_engine
+from sqlalchemy import URL, Connection, Double, Engine, FunctionElement, create_engine, func, select
 from sqlalchemy.ext.compiler import compiles
 
 LOCK_WAIT_SECONDS = 30
@@ -41,17 +41,11 @@ class Now(FunctionElement[float]):
     inherit_cache = True
 
 
-class Alone(FunctionElement[None]):
-    """Waits until no other transaction has selected this."""
-
-    inherit_cache = True
+compiles(Now, "sqlite")(lambda *_, **__: "((julianday('now') - 2440587.5) * 86400)")
+compiles(Now, "postgresql")(lambda *_, **__: "date_part('epoch', clock_timestamp())")
 
 
-def _spell(expression: type[FunctionElement[Any]], dialect: str, sql: str) -> None:
-    compiles(expression, dialect)(lambda *_, **__: sql)
-
-
-_spell(Now, "sqlite", "((julianday('now') - 2440587.5) * 86400)")
-_spell(Now, "postgresql", "date_part('epoch', clock_timestamp())")
-_spell(Alone, "sqlite", "NULL")  # it has one writer anyway
-_spell(Alone, "postgresql", f"pg_advisory_xact_lock({int.from_bytes(b'asktell')})")
+def reserve(connection: Connection, name: str) -> None:
+    """Waits until no other transaction has reserved the name. SQLite has one writer anyway."""
+    if connection.dialect.name == "postgresql":
+        connection.execute(select(func.pg_advisory_xact_lock(func.hashtextextended(f"asktell {name}", 0))))

@@ -23,7 +23,10 @@ class Database:
     def __init__(self, url: str | Path) -> None:
         self.url, self.backend = url, _backend(url)
         self.file = self.backend.path if isinstance(self.backend, Sqlite) else None
-        self._writer, self._reader = self.backend.writer(), self.backend.reader()
+        try:
+            self._writer, self._reader = self.backend.writer(), self.backend.reader()
+        except exc.ArgumentError as error:
+            raise Unavailable(f"the database's URL is wrong: {error}") from None
 
     def migrate(self, *, create: bool = True, upgrade: bool = True) -> None:
         """Build the schema if there is none, and upgrade an older one. What is not allowed is refused."""

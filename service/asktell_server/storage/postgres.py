@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, event, select
+from sqlalchemy import URL, Connection, Engine, event
 
 from asktell_server.storage import backend
 from asktell_server.storage.errors import Unavailable
 
-CONNECTIONS = 8  # of each engine
+CONNECTIONS = 10  # of each engine
 # Without these, a host that vanishes holds up a request for many minutes. The URL may override them.
 TIMEOUTS = {"connect_timeout": "10", "tcp_user_timeout": "30000", "keepalives_idle": "10"}
 BEFORE_WRITING = f"""SELECT
@@ -49,7 +49,7 @@ class Postgres:
                         f"{self.location} has the encoding {encoding}, which cannot hold every name; "
                         "create a database with ENCODING UTF8"
                     )
-                connection.execute(select(backend.Alone()))
+                backend.reserve(connection, "/schema")
                 yield connection
         finally:
             engine.dispose()

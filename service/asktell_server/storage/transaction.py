@@ -11,7 +11,7 @@ from sqlalchemy import Connection, Double, Row, Select, bindparam, delete, func,
 
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.replies import State, Trial
-from asktell_server.storage.backend import Alone, Now
+from asktell_server.storage.backend import Now, reserve
 from asktell_server.storage.leases import Leases
 from asktell_server.storage.tables import definitions, replies, studies, trials
 from asktell_server.storage.tokens import Tokens
@@ -84,9 +84,9 @@ class Transaction:
         self.connection, self._execute, self._writing = connection, connection.execute, writing
         self.leases, self.tokens = Leases(connection), Tokens(connection)
 
-    def wait_until_alone(self) -> None:
-        """For writes that have no row to lock yet."""
-        self._execute(select(Alone()))
+    def reserve(self, name: str) -> None:
+        """A lock on what has no row yet."""
+        reserve(self.connection, name)
 
     def study(self, name: str) -> StoredStudy | None:
         """A writer gets the study to itself, until it commits."""

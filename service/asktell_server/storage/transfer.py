@@ -21,7 +21,7 @@ def copy_study(source: Connection, target: Connection, study_id: int) -> int:
     return new_id
 
 
-def copy_tokens(source: Connection, target: Connection) -> None:
+def copy_tokens(source: Connection, target: Connection, ids: list[int]) -> None:
     query = select(*(column for column in tokens.c if column is not tokens.c.id)).order_by(tokens.c.id)
-    for row in source.execute(query).mappings():
+    for row in source.execute(query.where(tokens.c.id.in_(ids))).mappings():
         target.execute(insert(tokens).values(dict(row)))

@@ -19,10 +19,8 @@ def create_study(database: Database, request: Create) -> tuple[Study, bool]:
     """The study, and whether this request made it."""
     ticket = Ticket[Create, Study]("create", request)
     with database.write() as transaction:
-        if not (study := transaction.study(request.name)):
-            transaction.wait_until_alone()
-            study = transaction.study(request.name)
-        if study:
+        transaction.reserve(request.name)
+        if study := transaction.study(request.name):
             if not recall(transaction, study, [ticket], Study):
                 return ticket.result(), True
             if request.seed == study.seed:  # the seed that was drawn for it, sent back

@@ -82,27 +82,25 @@ class Watch:
     def look(self) -> None:
         with self._database.read() as transaction:
             now, studies = transaction.leases.now(), transaction.leases.studies()
-        away_since = None if 0 <= now - self._last_look <= LONGEST_BLINK else self._last_look
+        away = not 0 <= now - self._last_look <= LONGEST_BLINK
+        held_up = False
         for study in studies:
-            if (
-                away_since is not None
-                or study.first_end < now
-                or now - (study.watched_at or 0) > NOTE_SECONDS
-            ):
-                now = self._settle(study.name, away_since, now)
-        self._last_look = now
+            if away or held_up or study.first_end < now or now - (study.watched_at or 0) > NOTE_SECONDS:
+                began, now = now, self._settle(study.name, away or held_up, now)
+                held_up |= now - began > LONGEST_BLINK
+        if not held_up:  # or else the next look gives the time back to the studies that this one passed
+            self._last_look = now
 
-    def _settle(self, name: str, away_since: float | None, began: float) -> float:
+    def _settle(self, name: str, away: bool, began: float) -> float:
         """Returns the time."""
         with self._database.write() as transaction:
             study, leases = transaction.study(name), transaction.leases
             now = leases.now()
             if study is None:
                 return now
-            if away_since is not None:  # another server may have watched meanwhile
-                leases.extend(study.id, max(now - max(away_since, study.watched_at or 0), 0))
-            elif now - began > LONGEST_BLINK:  # heartbeats have waited for the lock as long
-                leases.extend(study.id, now - began)
+            # Heartbeats have waited for the lock as long as we have. Another server may have heard them.
+            if away or now - began > LONGEST_BLINK:
+                leases.extend(study.id, max(now - max(self._last_look, study.watched_at or 0), 0))
             if overdue := transaction.trials(study, leases.overdue(study.id)).values():
                 expiry, at = Result(state="expired"), datetime.now(UTC)
                 expired = [findings.merged(study.definition, trial, expiry, at) for trial in overdue]

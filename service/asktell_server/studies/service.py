@@ -1,7 +1,6 @@
 """What the use cases of one server share."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
@@ -21,7 +20,8 @@ from asktell_server.studies.turn import AskTicket, take_turn
 if TYPE_CHECKING:
     from asktell_server.studies.snapshots import Snapshots
 
-MOST_ENGINES = max(8, min(os.cpu_count() or 1, 16))
+ENGINES = 16  # at most, for asks; as many again for other uses of a model
+PLAIN_THREADS = 6  # fewer than there are connections
 WRITING_THREADS = 40
 
 
@@ -29,11 +29,12 @@ class Service:
     def __init__(self, database: Database, engines: Engines) -> None:
         self.database, self._engines = database, engines
         # Fits have threads of their own, so that tells never queue behind them.
-        self._fitting, writing = CapacityLimiter(MOST_ENGINES), CapacityLimiter(WRITING_THREADS)
-        self._asks = Queues[AskTicket](partial(take_turn, database, engines), self._fitting)
+        fitting, writing = CapacityLimiter(ENGINES), CapacityLimiter(WRITING_THREADS)
+        self._asks = Queues[AskTicket](partial(take_turn, database, engines), fitting)
         self._tells = Queues[TellTicket](partial(tell, database), writing)
         self._heartbeats = Queues[HeartbeatTicket](partial(heartbeat, database), writing)
-        self._readers = WeakValueDictionary[str, asyncio.Lock]()
+        self._believing, self._plain = CapacityLimiter(ENGINES), CapacityLimiter(PLAIN_THREADS)
+        self._lanes = WeakValueDictionary[tuple[object, str], asyncio.Lock]()
 
     async def ask(self, name: str, request: Ask) -> Asked:
         return (await self._asks.answer(name, AskTicket("ask", request, request.count))).result()
@@ -47,7 +48,19 @@ class Service:
     async def with_model(
         self, use_case: Callable[["Snapshots", str, *Arguments], Answer], name: str, *arguments: *Arguments
     ) -> Answer:
-        """One at a time for each study, so that its readers share a fit and leave engines for the others."""
-        async with self._readers.setdefault(name, asyncio.Lock()):
-            call = partial(self._engines.run, use_case, name, *arguments)
-            return await to_thread.run_sync(call, limiter=self._fitting)
+        return await self._in_lane(
+            "model", name, partial(self._engines.run, use_case, name, *arguments), self._believing
+        )
+
+    async def run(
+        self, use_case: Callable[[Database, *Arguments], Answer], *arguments: *Arguments, on: str = ""
+    ) -> Answer:
+        """`on` names the study."""
+        return await self._in_lane(use_case, on, partial(use_case, self.database, *arguments), self._plain)
+
+    async def _in_lane(
+        self, kind: object, name: str, call: Callable[[], Answer], threads: CapacityLimiter
+    ) -> Answer:
+        """One call of a kind at a time for each study, so that a slow study leaves room for the others."""
+        async with self._lanes.setdefault((kind, name), asyncio.Lock()):
+            return await to_thread.run_sync(call, limiter=threads)

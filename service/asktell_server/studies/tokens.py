@@ -39,7 +39,7 @@ def revoke_token(database: Database, token_id: int) -> None:
 def write_first_token(database: Database, folder: Path) -> Path | None:
     """If the database never had a token: a new file, which only its owner can read, with an admin's."""
     with database.write() as transaction:
-        transaction.wait_until_alone()
+        transaction.reserve("/tokens")
         if transaction.tokens.all():
             return None
         names = (folder / ("asktell.token" if n == 1 else f"asktell-{n}.token") for n in count(1))
@@ -66,7 +66,8 @@ class Keyring:
     def __init__(self, database: Database, public: bool) -> None:
         self._database, self.open = database, not public
         self._grants: dict[str, Grant] = {}
-        self._read_at, self._reading = -FRESH_SECONDS, asyncio.Lock()
+        self._read_at = -FRESH_SECONDS
+        self._reading: asyncio.Task[None] | None = None
         self._thread = CapacityLimiter(1)  # its own, so that busy ones hold up no other request
 
     async def grant(self, token: bytes) -> Grant | None:
@@ -78,10 +79,14 @@ class Keyring:
         return Grant(Role.admin) if self.open else self._grants.get(digest)
 
     async def _read_since(self, moment: float) -> None:
-        if self._read_at < moment:
-            async with self._reading:
-                if self._read_at < moment:
-                    began = time.monotonic()
-                    tokens = await to_thread.run_sync(list_tokens, self._database, limiter=self._thread)
-                    self._grants = {token.digest: token.grant for token in tokens if not token.revoked_at}
-                    self._read_at, self.open = began, self.open and not tokens
+        """Those that wait together share one read, and its failure."""
+        while self._read_at < moment:
+            if not self._reading or self._reading.done():
+                self._reading = asyncio.create_task(self._read())
+            await asyncio.shield(self._reading)
+
+    async def _read(self) -> None:
+        began = time.monotonic()
+        tokens = await to_thread.run_sync(list_tokens, self._database, limiter=self._thread)
+        self._grants = {token.digest: token.grant for token in tokens if not token.revoked_at}
+        self._read_at, self.open = began, self.open and not tokens
