@@ -41,7 +41,7 @@ def test_replicates_are_kept_and_show_the_noise(api):
 
 @pytest.mark.parametrize("goal", ["minimize", "maximize"])
 @pytest.mark.parametrize("absurd", [1e300, -1e300, 1.7e308, 1e6])
-@pytest.mark.parametrize("when", [2, 12])
+@pytest.mark.parametrize("when", [2, 7])  # before the optimum is found
 def test_one_absurd_result_does_not_end_the_search(api, goal, absurd, when):
     sign = 1 if goal == "minimize" else -1
     study = api.create(goal=goal)

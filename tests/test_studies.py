@@ -15,7 +15,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
     shown = study.get()
     assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, log=False)]
     assert shown["method"] == {
-        "design": {"type": "sobol", "size": 4},
+        "design": {"type": "sobol", "size": 5, "central": True},
         "surrogate": {"type": "gp", "kernel": "matern52", "robust": True},
         "acquisition": {"type": "ei"},
     }
@@ -43,7 +43,7 @@ def test_the_same_definition_joins_the_study_however_it_is_spelled(api):
     respelled = body | {
         "parameters": [whole("n", 1.0, 3.0, step=1), real("x", 0.0, 1.0, log=False)],
         "objectives": body["objectives"][0],
-        "method": {"design": "sobol"},
+        "method": {"design": {"type": "sobol", "central": True}},
     }
     assert ok(api.post("/studies", json=body)) == ok(api.post("/studies", json=respelled)) == created
 

@@ -69,11 +69,11 @@ def test_asks_at_once_before_any_result_are_well_spread(api):
     assert not any("prediction" in trial for trial in trials)
 
 
-@pytest.mark.parametrize("results", [0, 8, 25])
-def test_pending_trials_do_not_crowd_together(api, results):
+@pytest.mark.parametrize(("results", "gap"), [(0, 0.03), (8, 0.03), (25, 0.015)])
+def test_pending_trials_do_not_crowd_together(api, results, gap):
     study = api.create()
     study.run(bowl, results)
-    assert smallest_gap([study.ask()[0] for _ in range(6)]) >= 0.03
+    assert smallest_gap([study.ask()[0] for _ in range(6)]) >= gap
 
 
 @pytest.mark.parametrize("count", [4, 96])
@@ -184,7 +184,7 @@ def test_the_sobol_design_continues_across_asks(api):
     ("method", "expected"),
     [
         ({"design": {"type": "random", "size": 2}}, ["random"] * 2 + ["gp"] * 6),
-        ({"surrogate": "gp"}, ["sobol"] * 4 + ["gp"] * 4),
+        ({"surrogate": "gp"}, ["sobol"] * 5 + ["gp"] * 3),
         (RANDOM, ["random"] * 8),
     ],
 )
@@ -246,3 +246,11 @@ def test_all_kinds_of_parameter_are_optimized_together(api):
     )
     study.run(quality, 45)
     assert quality(study.recommended()["params"]) > 9.95
+
+
+def test_the_default_starts_away_from_the_bounds_and_still_reaches_a_corner(api):
+    study = api.create(*(real(name) for name in "abcdef"))
+    settings = study.run(lambda params: sum(params.values()), 20)
+    for params in settings[:5]:
+        assert math.dist(params.values(), [0.5] * 6) < 0.2 * 6**0.5
+    assert dict.fromkeys("abcdef", 0) in settings

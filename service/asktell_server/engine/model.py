@@ -15,6 +15,7 @@ from asktell_server.spec.method import GaussianProcess
 from asktell_server.spec.replies import Interval, Prediction
 
 MEDIAN_AND_INTERVAL = ndtri(np.array([0.5, 0.025, 0.975]))
+DOUBT = 1.4  # widens the robust GP's intervals: it was fitted to results that it chose, near the best
 POINTS_AT_ONCE = 2048  # bounds the memory of a prediction
 
 
@@ -38,11 +39,15 @@ class Model:
 
     def predict(self, points: Array) -> list[Prediction]:
         predictions: list[Prediction] = [{} for _ in points]
+        options = self.history.definition.resolved_method.surrogate
+        deviations = MEDIAN_AND_INTERVAL * (
+            DOUBT if isinstance(options, GaussianProcess) and options.robust else 1
+        )
         for objective in self.history.definition.objectives:
             surrogate = self.surrogates[objective.name]
             for start in range(0, len(points), POINTS_AT_ONCE):
                 some = slice(start, start + POINTS_AT_ONCE)
-                values = objective.sign * surrogate.quantiles(points[some], MEDIAN_AND_INTERVAL) + 0.0
+                values = objective.sign * surrogate.quantiles(points[some], deviations) + 0.0
                 for prediction, (median, *ends) in zip(predictions[some], values.tolist(), strict=True):
                     prediction[objective.name] = Interval(mean=median, low=min(ends), high=max(ends))
         return predictions

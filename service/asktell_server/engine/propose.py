@@ -39,7 +39,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
     lost = method.surrogate.type != "none" and not guided and clueless
 
     designed = min(count, size - int(trials.taken.sum())) if guided or lost else count
-    index = continue_design(batch, history.space, method.design.type, seed, state.design_index, designed)
+    index = continue_design(batch, history.space, method.design, seed, state.design_index, designed)
     state = state.model_copy(update={"design_index": index})
     if batch.missing and guided:
         Guided(model, batch, rng).fill()

@@ -8,14 +8,15 @@ from asktell_server.spec.errors import Invalid
 from asktell_server.spec.fields import Count, Declared, Flag
 
 KernelName = Literal["matern52", "matern32", "rbf"]
-DESIGN_SIZE = 4  # small budgets cannot afford more, and the model's prior does better than a design
+DESIGN_SIZE = 5  # small budgets cannot afford more, and the model's prior does better than a design
 
 
 class Design(Declared):
-    """The first settings, chosen before there is a model."""
+    """The first settings, chosen before there is a model. A `central` one starts away from the bounds."""
 
     type: Literal["sobol", "random"]
     size: Count | None = None
+    central: Flag = False
 
 
 class GaussianProcess(Declared):
@@ -58,12 +59,13 @@ class Method(Declared):
         return self
 
     def resolve(self) -> "ResolvedMethod":
-        design = self.design or Design(type="sobol")
-        if isinstance(self.surrogate, NoSurrogate):
-            return ResolvedMethod(design=design, surrogate=self.surrogate)
+        surrogate = self.surrogate or GaussianProcess(type="gp", robust=self.acquisition is None)
+        if isinstance(surrogate, NoSurrogate):
+            return ResolvedMethod(design=self.design or Design(type="sobol"), surrogate=surrogate)
+        design = self.design or Design(type="sobol", central=surrogate.robust)
         return ResolvedMethod(
-            design=Design(type=design.type, size=design.size or DESIGN_SIZE),
-            surrogate=self.surrogate or GaussianProcess(type="gp", robust=self.acquisition is None),
+            design=design.model_copy(update={"size": design.size or DESIGN_SIZE}),
+            surrogate=surrogate,
             acquisition=self.acquisition or Acquisition(type="ei"),
         )
 

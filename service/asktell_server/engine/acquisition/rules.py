@@ -49,7 +49,7 @@ def expected_improvement(level: float) -> Rule:
 
 
 def augmented_improvement(level: float, noise: float, boldness: float) -> Rule:
-    """Expected improvement with a widened posterior, times the share of a result that is not noise.
+    """Expected improvement with a scaled deviation, times the share of a result that is not noise.
 
     That share, 1 - sqrt(noise / (noise + variance)), stops the search from measuring one spot for ever.
     """

@@ -19,8 +19,9 @@ from asktell_server.engine.models.prior import Prior
 
 Shape = Callable[[Array], tuple[Array, Array]]  # correlation at r2, and its derivative in r2
 
-LENGTH_SCALE = 0.27  # the prior's median, times the root of the number of parameters
-OWN_SD = 0.7
+LENGTH_SCALE = 0.3  # the prior's median, times the root of the number of parameters
+CATEGORY_SCALE = 2.2  # two random categories lie about this much further apart than two random numbers
+OWN_SD = 0.55
 SHARED_SD = 0.8
 TREND_VARIANCE = Prior.single(mean=-1.5, sd=2, low=-12, high=5)
 
@@ -83,6 +84,7 @@ class Stationary:
         median = LENGTH_SCALE * len(categorical) ** 0.5
         # Few results cannot fix many length scales, so they share a part of their prior.
         scales = Prior.shared(len(categorical), np.log(median), SHARED_SD, OWN_SD, low=-4.5, high=5)
+        scales.mean[categorical] += np.log(CATEGORY_SCALE)
         self.prior = Prior.join(scales, Prior.single(mean=0.5, sd=1, low=-7, high=7))
 
     def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
@@ -137,7 +139,7 @@ class Trend:
 class Offsets:
     """An effect of each category by itself. theta holds their variance."""
 
-    prior = TREND_VARIANCE
+    prior = Prior.single(mean=0, sd=2, low=-12, high=5)
 
     def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
         value = self.variance(theta, a)[0] * (1 - cdist(a.categories, b.categories, "hamming"))

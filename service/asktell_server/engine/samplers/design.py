@@ -7,12 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import qmc
 
-from asktell_server.engine.arrays import Array
+from asktell_server.engine.arrays import Array, Mask
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.space import Space
+from asktell_server.spec.method import DESIGN_SIZE, Design
 
 BITS = 30
 BLOCK = 64  # a power of two, as Sobol's balance asks
+OPENING = 16  # points that a central design reorders
+CENTRAL_RADIUS = 0.19  # the root mean square of the coordinates' distances from the centre
 
 
 def _sobol(space: Space, seed: int, first_block: int) -> Iterator[Array]:
@@ -40,14 +43,27 @@ def _random(space: Space, seed: int, first_block: int) -> Iterator[Array]:
 DESIGNS: dict[str, Callable[[Space, int, int], Iterator[Array]]] = {"sobol": _sobol, "random": _random}
 
 
-def continue_design(batch: Batch, space: Space, name: str, seed: int, index: int, wanted: int) -> int:
+def _start_centrally(block: Array, ordered: Mask) -> Array:
+    """From the centre outwards. In many dimensions no point is near it, so the first few are drawn in."""
+    offsets = block[:OPENING, ordered] - 0.5
+    radii = np.sqrt(np.square(offsets).mean(axis=1))
+    order = np.argsort(radii)
+    offsets = offsets[order]
+    offsets[:DESIGN_SIZE] *= CENTRAL_RADIUS / np.maximum(radii[order[:DESIGN_SIZE], None], CENTRAL_RADIUS)
+    block[:OPENING, ordered] = offsets + 0.5
+    return block
+
+
+def continue_design(batch: Batch, space: Space, design: Design, seed: int, index: int, wanted: int) -> int:
     """Add up to `wanted` settings from `index` on, and return the index to go on from."""
-    blocks = DESIGNS[name](space, seed, index // BLOCK)
+    blocks = DESIGNS[design.type](space, seed, index // BLOCK)
+    if wanted > 0 and design.central and index < BLOCK and not space.categorical.all():
+        blocks = chain([_start_centrally(next(blocks), ~space.categorical)], blocks)
     units = islice(chain.from_iterable(blocks), index % BLOCK, None)
     spare = 0  # more are drawn than are wanted only once some have turned out to be taken
     while wanted > 0:
         drawn = wanted + spare
-        added = batch.add(space.from_unit(np.array(list(islice(units, drawn)))), name, most=wanted)
+        added = batch.add(space.from_unit(np.array(list(islice(units, drawn)))), design.type, most=wanted)
         wanted -= len(added)
         if not wanted:
             return index + int(added[-1]) + 1

@@ -27,12 +27,15 @@ MOST_SEARCHES = 8  # in one ask; a larger batch takes several settings from each
 MOST_BELIEVED = 512
 POOL = 80  # points at each of the radii; as many again are drawn from anywhere
 RADII = (0.01, 0.05, 0.2)
-BOLDNESS = 1.4  # fitted hyperparameters make a GP too sure of itself
-ELBOW_ROOM = 0.03  # between settings that run at the same time
+ELBOW_ROOM = (
+    0.03  # between settings that run at the same time; down to half once results crowd around the best
+)
+CROWD_CAUTION = 0.2  # n settings at once explore anyway, so each sees the deviation over n to this power
+MARGIN = 0.25  # that the first searches keep from the bounds
 WIDEST = 0.3  # the radius of a search near the best
 REACH = 3.0  # that radius, in distances to the best setting's neighbours
 STALLED, CONVERGED = 5e-4, 1e-6  # gains too small for a search everywhere, and for one near the best
-LEAP = 0.4  # the least improvement that counts then. All three are in standard deviations of the results.
+LEAP = 0.2  # the least improvement that counts then. All three are in standard deviations of the results.
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class _Aim:
 
     posterior: Posterior
     level: float  # to improve on
+    boldness: float
     box: Box
     room: float  # to keep from running trials
     risk: float  # the failure model's mean must stay below it
@@ -77,21 +81,42 @@ class Guided:
         batch = self._batch
         picks = math.ceil(batch.missing / MOST_SEARCHES)
         at_once = len(self._running) + len(batch.choices) + batch.missing
-        room = (
-            min(ELBOW_ROOM, 0.25 / at_once ** (1 / max(self._space.varying.sum(), 1)))
-            * self._space.fine.any()
-        )
-        turn = len(self._model.history) + len(batch.choices)
+        room, turn = self._elbow_room(at_once), len(self._model.history) + len(batch.choices)
         # When nothing is left that meets the wishes, they are given up one by one.
         for wishes in ((room, self._doomed), (room / 8, self._doomed), (0, np.inf)):
+            inland = self._robust and wishes == (room, self._doomed)
             while batch.missing:
                 believed = np.vstack([self._pending, batch.points])[-MOST_BELIEVED:]
                 posterior = self._posterior.believing(believed)
                 level = float(posterior.mean(believed).min(initial=self._level))
-                aim = _Aim(posterior, level, self._everywhere, *wishes)
+                box = self._inland(turn) if inland else self._everywhere
+                aim = _Aim(posterior, level, at_once**-CROWD_CAUTION, box, *wishes)
                 if not self._add(aim, min(picks, batch.missing), near=turn % 2 == 1):
                     break
                 turn += 1
+
+    def _elbow_room(self, at_once: int) -> float:
+        space = self._space
+        if not space.fine.any():
+            return 0
+        around = self._neighbourhood(
+            space.distances(self._centre[None], self._surrogate.posterior.known.x)[0]
+        )
+        return float(
+            min(
+                np.clip(0.3 * around, ELBOW_ROOM / 2, ELBOW_ROOM), 0.25 / at_once ** (1 / space.varying.sum())
+            )
+        )
+
+    def _neighbourhood(self, distances: Array) -> float:
+        """How far the best setting's neighbours reach, given its distance from each result."""
+        return float(np.sort(distances)[: min(self._space.dimensions, 6) + 2][-1])
+
+    def _inland(self, turn: int) -> Box:
+        """An uncertain GP goes for the corners, which teach least. They wait, unless the best leads there."""
+        margin = MARGIN * max(1 - turn / (13 + 5 * self._space.dimensions), 0) * self._space.fine
+        low, high = np.minimum(margin, self._centre - margin), np.maximum(1 - margin, self._centre + margin)
+        return Box(low.clip(0, 1), high.clip(0, 1))
 
     def _add(self, aim: _Aim, picks: int, near: bool) -> bool:
         """Add some settings, and say whether there were any."""
@@ -103,13 +128,13 @@ class Guided:
             aim = replace(aim, level=aim.level - LEAP)  # this basin has no more to give
         return self._pick(aim, self._search(aim, picks), picks)
 
-    def _rule(self, level: float) -> Rule:
+    def _rule(self, level: float, boldness: float) -> Rule:
         if self._robust:
-            return augmented_improvement(level, self._surrogate.noise, BOLDNESS)
+            return augmented_improvement(level, self._surrogate.noise, boldness)
         return expected_improvement(level)
 
     def _acquisition(self, aim: _Aim) -> Acquisition:
-        return Acquisition([(aim.posterior, self._rule(aim.level)), *self._success])
+        return Acquisition([(aim.posterior, self._rule(aim.level, aim.boldness)), *self._success])
 
     def _near_the_best(self) -> Box:
         """A box in the proportions of the length scales, which shrinks as results gather around the best."""
@@ -117,8 +142,7 @@ class Guided:
         scales = posterior.process.length_scales(posterior.theta)
         shape = scales / np.exp(np.log(scales[fine]).mean())
         offsets = ((posterior.known.x - self._centre) / shape)[:, fine]
-        distances = np.sort(np.sqrt(np.square(offsets).mean(axis=1)))
-        radius = np.clip(REACH * distances[: min(len(shape), 6) + 2][-1], 0.01, WIDEST)
+        radius = np.clip(REACH * self._neighbourhood(np.sqrt(np.square(offsets).mean(axis=1))), 0.01, WIDEST)
         reach = np.where(fine, radius * shape, np.inf)
         return Box((self._centre - reach).clip(0, 1), (self._centre + reach).clip(0, 1))
 
@@ -159,7 +183,7 @@ class Guided:
         variance, success = moments.variance, Acquisition(self._success)(pool)
         explained = np.zeros((picks, len(pool)))
         while success.max() > -np.inf:
-            best = int((self._rule(level)(moments.mean, variance).value + success).argmax())
+            best = int((self._rule(level, aim.boldness)(moments.mean, variance).value + success).argmax())
             chosen.append(best)
             if len(chosen) == picks:
                 break
