@@ -16,6 +16,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import httpx
 import numpy as np
 import optuna
 import psutil
@@ -97,8 +98,11 @@ def tell_percentile(study: asktell.Study) -> float:
 
 def print_tells_during_fits(url: str) -> None:
     large = our_study(url, "gp")
-    for trial in np.random.default_rng(0).random((5000, len(NAMES))):
-        large.add(params := dict(zip(NAMES, trial, strict=True)), objective(**params))
+    settings = [dict(zip(NAMES, x, strict=True)) for x in np.random.default_rng(0).random((5000, len(NAMES)))]
+    results = [{"params": params, "value": objective(**params)} for params in settings]
+    httpx.post(
+        f"{url}/studies/{large.name}/tell", json={"results": results}, timeout=60, trust_env=False
+    ).raise_for_status()
     idle = tell_percentile(our_study(url, "random"))
     fitting = fork.Process(target=large.optimize, args=[objective], kwargs={"progress": False})
     fitting.start()

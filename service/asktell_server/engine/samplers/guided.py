@@ -27,9 +27,7 @@ MOST_SEARCHES = 8  # in one ask; a larger batch takes several settings from each
 MOST_BELIEVED = 512
 POOL = 80  # points at each of the radii; as many again are drawn from anywhere
 RADII = (0.01, 0.05, 0.2)
-ELBOW_ROOM = (
-    0.03  # between settings that run at the same time; down to half once results crowd around the best
-)
+ELBOW_ROOM = 0.03  # between settings that run at the same time; half of it once results crowd the best
 CROWD_CAUTION = 0.2  # n settings at once explore anyway, so each sees the deviation over n to this power
 MARGIN = 0.25  # that the first searches keep from the bounds
 WIDEST = 0.3  # the radius of a search near the best
@@ -99,14 +97,9 @@ class Guided:
         space = self._space
         if not space.fine.any():
             return 0
-        around = self._neighbourhood(
-            space.distances(self._centre[None], self._surrogate.posterior.known.x)[0]
-        )
-        return float(
-            min(
-                np.clip(0.3 * around, ELBOW_ROOM / 2, ELBOW_ROOM), 0.25 / at_once ** (1 / space.varying.sum())
-            )
-        )
+        [distances] = space.distances(self._centre[None], self._surrogate.posterior.known.x)
+        wanted = np.clip(0.3 * self._neighbourhood(distances), ELBOW_ROOM / 2, ELBOW_ROOM)
+        return float(min(wanted, 0.25 / at_once ** (1 / space.varying.sum())))
 
     def _neighbourhood(self, distances: Array) -> float:
         """How far the best setting's neighbours reach, given its distance from each result."""
