@@ -36,7 +36,9 @@ def typical(runs: list[dict[str, Any]]) -> np.ndarray:
 def _gap(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> tuple[float, float, float]:
     """The log regret ratio, its variance, and the log of the evaluations saved."""
     a, b = typical(ours), typical(theirs)
-    variance = sum(np.var([run["curve"][-1] for run in runs], ddof=1) / len(runs) for runs in (ours, theirs))
+    # A lone run is taken to scatter as ours do.
+    finals = [[run["curve"][-1] for run in (runs if runs[1:] else ours)] for runs in (ours, theirs)]
+    variance = np.var(finals[0], ddof=1) / len(ours) + np.var(finals[1], ddof=1) / len(theirs)
     level = max(a[-1], b[-1]) + 1e-9
     return a[-1] - b[-1], variance, np.log((np.argmax(b <= level) + 1) / (np.argmax(a <= level) + 1))
 
@@ -73,7 +75,7 @@ def print_regret(runs: Runs, family: Family) -> None:
 
 def print_beliefs(runs: Runs) -> None:
     rows = []
-    for name, make in (FAMILIES["standard"] | FAMILIES["wide"]).items():
+    for name, make in (FAMILIES["standard"] | FAMILIES["wide"] | FAMILIES["held_out"]).items():
         if make(0).noise:
             logs = [
                 [np.log(max(run[key], run["floor"])) for key in ("observed", "recommended")]
@@ -81,7 +83,7 @@ def print_beliefs(runs: Runs) -> None:
             ]
             rows.append([name, *(f"{regret:.3g}" for regret in np.exp(np.mean(logs, axis=0)))])
     _table(["True regret under noise", "observed", "recommended"], rows)
-    for family in ("standard", "wide"):
+    for family in ("standard", "wide", "held_out"):
         shares = {name: np.mean([run["coverage"] for run in runs[US][name]]) for name in FAMILIES[family]}
         worst = min(shares, key=shares.get)
         print(f"Intervals cover {np.mean([*shares.values()]):.1%} of {family}; {worst}: {shares[worst]:.0%}")
