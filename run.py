@@ -15,7 +15,7 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {  # what to install, and what to run
     "demo": (".", ["examples/demo.py"]),
-    "test": (".[test]", ["-m", "pytest", "--numprocesses=auto", "--maxprocesses=4"]),
+    "test": (".[test]", ["-m", "pytest", "--numprocesses=3", "--dist=worksteal"]),
 }
 
 

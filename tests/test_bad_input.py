@@ -164,7 +164,7 @@ def test_a_bad_request(api, study, route, body, words):
         (b'{"trial": 1, "value": 1, "note": "\xb0C"}', "UTF-8"),
         (b'{"trial": 1, "value": 1, "metadata": ' + b'{"a":' * 300 + b"1" + b"}" * 301, "JSON"),
         (b"{'trial': 1}", "line 1"),
-        (b"null", "body"),
+        (b"null", "missing"),
     ],
 )
 def test_a_body_that_is_not_sound_json(api, study, content, word):
@@ -172,7 +172,7 @@ def test_a_body_that_is_not_sound_json(api, study, content, word):
 
 
 @pytest.mark.parametrize(
-    ("kind", "body"),
+    ("model", "body"),
     [
         (Create, definition(*[categorical("c", [None] * 50)] * 50)),
         (Tell, {"results": [{"values": dict.fromkeys("abc", "high")}] * 50}),
@@ -180,9 +180,9 @@ def test_a_body_that_is_not_sound_json(api, study, content, word):
         (Tell, {"sd": dict.fromkeys("abc", -1)}),
     ],
 )
-def test_validation_stops_at_the_first_error(kind, body):
+def test_validation_stops_at_the_first_error(model, body):
     with pytest.raises(ValidationError) as refusal:
-        kind.model_validate(body)
+        model.model_validate(body)
     assert refusal.value.error_count() == 1
 
 

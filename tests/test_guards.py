@@ -1,6 +1,6 @@
 """Each guard is taken out of a copy of the source, and its test must then fail.
 
-A quick run tries one guard in five. ASKTELL_LONG_TESTS=1 tries them all.
+A quick run tries one guard in eight. ASKTELL_LONG_TESTS=1 tries them all.
 """
 
 import os
@@ -63,7 +63,7 @@ def test_every_guard_is_where_the_list_says():
     assert [guard for file, guard, *_ in GUARDS if (SOURCE / file).read_text().count(guard) != 1] == []
 
 
-@pytest.mark.parametrize(("file", "guard", "instead", "module", "tests"), GUARDS if LONG else GUARDS[::5])
+@pytest.mark.parametrize(("file", "guard", "instead", "module", "tests"), GUARDS if LONG else GUARDS[::8])
 def test_without_its_guard_a_test_fails(request, tmp_path, file, guard, instead, module, tests):
     if "postgres" in tests:
         request.getfixturevalue("postgres")

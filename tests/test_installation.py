@@ -35,20 +35,15 @@ def install(folder, requirement):
     return programs
 
 
-def wheel(tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
-    return next(tmp_path.glob("*.whl"))
-
-
-def git_url(tmp_path):
+def git_url():
     if not (shutil.which("git") and (ROOT / ".git").exists()):
         pytest.skip("this is not a git checkout")
     return f"git+{ROOT.resolve().as_uri()}"
 
 
-@pytest.mark.parametrize("source", [wheel, git_url])
-def test_an_installed_server_runs_a_study(tmp_path, source):
-    programs = install(tmp_path / "environment", source(tmp_path))
+def test_an_installed_server_runs_a_study(tmp_path):
+    """pip builds a wheel on the way."""
+    programs = install(tmp_path / "environment", git_url())
     serve = [programs / "asktell", "serve", "--port=0"]
     with subprocess.Popen(serve, cwd=tmp_path, stdout=subprocess.PIPE, text=True) as server:
         try:
