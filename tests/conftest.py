@@ -1,4 +1,5 @@
 import os
+import signal
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"  # before numpy loads: test processes share the cores
 
@@ -14,6 +15,7 @@ from asktell_server.storage.database import Database
 from helpers import Api
 from postgres import INITDB, Postgres
 
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 

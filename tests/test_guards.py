@@ -48,7 +48,7 @@ GUARDS = [
     ),
     ("storage/sqlite.py", "exec_driver_sql(begin)", "begin", "faults", "any_statement and sqlite"),
     ("storage/postgres.py", '"REPEATABLE READ"', '"READ COMMITTED"', "storage", "one_moment and postgres"),
-    ("storage/postgres.py", "WHEN 'off'", "WHEN 'never'", "faults", "postgres_crashing"),
+    ("storage/postgres.py", "WHEN 'off'", "WHEN 'never'", "storage", "synced and postgres"),
     ("storage/migrate.py", "stored not in (None, newest, *older)", "False", "storage", "newer and postgres"),
     ("engine/history.py", "taken=~refunded | hopeless", "taken=~refunded", "leases", "nobody and sqlite"),
     ("api/access.py", "not grant.has(role)", "False", "access", "its_role and reader and sqlite"),
