@@ -53,7 +53,8 @@ def print_speed(server: ServerProcess) -> None:
 
     small, large = Timed("asktell", 1000), Timed("asktell", 10_000)
     thousand, ten_thousand = _in_turns([small, large], 30)
-    memory = psutil.Process(server.process.pid).memory_info().rss / 2**20
+    parent = psutil.Process(server.process.pid)
+    memory = sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True))) / 2**20
     print(
         f"10,000 results: {ten_thousand:.0f} ms, {ten_thousand / thousand:.1f} times 1,000; {memory:.0f} MB"
     )
