@@ -5,7 +5,7 @@ import os
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import partial
@@ -22,6 +22,8 @@ from problems import Params, Problem
 
 FRESH_POINTS = 100
 
+RowOf = Callable[[str, tuple[str, int]], dict[str, Any]]  # of an optimizer, on a problem with a seed
+
 
 @contextmanager
 def private_servers(count: int) -> Iterator[list[ServerProcess]]:
@@ -32,7 +34,9 @@ def private_servers(count: int) -> Iterator[list[ServerProcess]]:
         yield servers
 
 
-def record(optimizer: str, names: list[str], seeds: int, folder: Path, urls: list[str]) -> None:
+def record(
+    optimizer: str, names: list[str], seeds: int, folder: Path, urls: list[str], row_of: RowOf | None = None
+) -> None:
     """One process for each server URL. Runs that the file already holds are skipped."""
     path = folder / f"{optimizer}.jsonl"
     folder.mkdir(parents=True, exist_ok=True)
@@ -46,7 +50,7 @@ def record(optimizer: str, names: list[str], seeds: int, folder: Path, urls: lis
         ProcessPoolExecutor(len(urls), initializer=_claim, initargs=(unclaimed,)) as pool,
         path.open("a") as file,
     ):
-        for row in pool.map(partial(_row, optimizer), wanted):
+        for row in pool.map(partial(row_of or _row, optimizer), wanted):
             print(json.dumps(row, separators=(",", ":")), file=file, flush=True)
 
 

@@ -1,7 +1,7 @@
 """The use cases, called in this process."""
 
-from asktell_server.spec.requests import Ask, Create, Tell
-from asktell_server.studies import catalogue, telling
+from asktell_server.spec.requests import Ask, Create, Report, Tell
+from asktell_server.studies import catalogue, reporting, telling
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.snapshots import Snapshots
 from asktell_server.studies.turn import take_turn
@@ -34,6 +34,11 @@ def ask(database, count=1, engines=None, name="s", **fields):
 
 def tell(database, name="s", **fields):
     telling.tell(database, name, [ticket := Ticket("tell", Tell(**fields))])
+    return ticket.result()
+
+
+def report(database, trial, name="s", **fields):
+    reporting.report(database, name, [ticket := reporting.ReportTicket("report", trial, Report(**fields))])
     return ticket.result()
 
 

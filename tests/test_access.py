@@ -24,6 +24,8 @@ NEEDS = {
     ("post", "/studies/{name}/ask"): "worker",
     ("post", "/studies/{name}/tell"): "worker",
     ("post", "/studies/{name}/trials/{trial}/heartbeat"): "worker",
+    ("post", "/studies/{name}/trials/{trial}/report"): "worker",
+    ("get", "/studies/{name}/trials/{trial}/reports"): "reader",
     ("post", "/studies/{name}/trials/{trial}/correct"): "admin",
     ("delete", "/studies/{name}"): "admin",
 }

@@ -13,11 +13,12 @@ from asktell_server.process import ServerProcess
 from asktell_server.spec.requests import Correct, Heartbeat
 from asktell_server.spec.roles import Grant, Role
 from asktell_server.studies import backups, catalogue, leases, telling, tokens
-from direct import ask, create, tell
+from direct import ask, create, report, tell
 from helpers import LONG, Api, definition, edit, rows
 from load import Fleet
 from postgres import Postgres
 from proxy import LossyProxy
+from training import epochs
 
 ON_BOTH_DATABASES = True
 
@@ -61,11 +62,12 @@ def every_write(database, folder):
         leases.Watch(database)._settle("s", False, time.time())
 
     results = [{"trial": 1, "value": 1}, {"params": {"x": 0, "y": 0}, "value": 2}]
-    yield lambda: create(database, request_id="k")
+    yield lambda: create(database, request_id="k", fidelity=epochs())
     yield lambda: ask(database, 2, request_id="k", lease_seconds=100)
     yield lambda: tell(database, results=results, request_id="k")
     yield lambda: telling.correct(database, "s", 1, Correct(value=3, request_id="k"))
-    yield lambda: leases.heartbeat(database, "s", [leases.HeartbeatTicket(2, Heartbeat())])
+    yield lambda: leases.heartbeat(database, "s", [leases.HeartbeatTicket("heartbeat", 2, Heartbeat())])
+    yield lambda: report(database, 2, fidelity=1, value=5, request_id="k")
     edit(database, "UPDATE trials SET lease_ends = 0 WHERE id = 2")
     yield expire
     yield lambda: ask(database)

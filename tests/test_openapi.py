@@ -23,7 +23,8 @@ def document(new_database, kind):
                 for example in operations["post"]["requestBody"]["content"]["application/json"][
                     "examples"
                 ].values():
-                    response = api.post(path.format(name="coating", trial=1), json=example["value"])
+                    name = "network" if path.endswith("report") and Study(api, "network").ask() else "coating"
+                    response = api.post(path.format(name=name, trial=1), json=example["value"])
                     assert response.is_success, response.text
         assert Study(api, "coating").get()["counts"]["completed"] == 5
         yield schemathesis.openapi.from_url(f"{server.url}/openapi.json")
@@ -40,7 +41,7 @@ def test_generated_requests_get_documented_replies(document):
     @given(one_of(strategies))
     def check(case):
         if "name" in (case.path_parameters or {}):
-            case.path_parameters["name"] = "coating"
+            case.path_parameters["name"] = "network" if "report" in case.path else "coating"
         case.call_and_validate(
             checks=[not_a_server_error, status_code_conformance, response_schema_conformance]
         )

@@ -115,6 +115,7 @@ def test_suggestions_are_valid_and_new(unnamed, method, batches):
             trials.append(
                 Trial(
                     id=len(seen),
+                    root=len(seen),
                     params=choice.params,
                     proposed_by=choice.proposed_by,
                     created_at=datetime.now(UTC),

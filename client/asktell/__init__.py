@@ -12,8 +12,8 @@ from asktell.errors import (
     Refused,
     Unavailable,
 )
-from asktell.parameters import Categorical, Float, Int, Ordinal
-from asktell.records import Best, Interval, Recommendation, Trial
+from asktell.parameters import Categorical, Fidelity, Float, Int, Ordinal
+from asktell.records import Best, Interval, Recommendation, RunningTrial, Trial
 from asktell.study import Study
 
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "Conflict",
     "Denied",
     "Done",
+    "Fidelity",
     "Float",
     "Int",
     "Interval",
@@ -33,6 +34,7 @@ __all__ = [
     "Ordinal",
     "Recommendation",
     "Refused",
+    "RunningTrial",
     "Study",
     "Trial",
     "Unavailable",

@@ -1,8 +1,14 @@
 """The asktell command."""
 
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
+from typer import Argument, Option
+
+from asktell.client import DEFAULT_URL, Client
+from asktell.errors import AsktellError
+from asktell.programs import Program
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -10,6 +16,31 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 @app.callback()
 def _about() -> None:
     """Bayesian optimization as a service: ask for the next experiment, tell its result."""
+
+
+@app.command()
+def run(
+    study: Annotated[str, Argument(help="The name of a study that exists.")],
+    command: Annotated[list[str], Argument(help="After --. A parameter's {name} becomes its value.")],
+    url: Annotated[
+        str, Option(envvar="ASKTELL_URL", help="The token is read from ASKTELL_TOKEN.")
+    ] = DEFAULT_URL,
+    workers: Annotated[int, Option(min=1, help="Programs that run at once.")] = 1,
+    trials: Annotated[int | None, Option(min=1, help="End after this many, if not done before.")] = None,
+    timeout: Annotated[float | None, Option(min=0.001, help="Seconds after which a run fails.")] = None,
+    lease_seconds: Annotated[float | None, Option(min=0.001, help="Instead of the study's, or 60.")] = None,
+    quiet: Annotated[bool, Option("--quiet", help="Show neither progress nor the program's output.")] = False,
+) -> None:
+    """Run a program for trial after trial. The last result that it prints counts, such as loss=0.41."""
+    try:
+        joined = Client(url).study(study)
+        with Program(joined, command, timeout, echo=not quiet) as program:
+            best = joined.optimize(
+                program, workers=workers, trials=trials, lease_seconds=lease_seconds, progress=not quiet
+            )
+    except (AsktellError, ValueError) as error:
+        raise SystemExit("\n".join([f"Error: {error}", *getattr(error, "__notes__", [])])) from None
+    typer.echo(best)
 
 
 def _no_server() -> None:

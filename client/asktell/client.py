@@ -7,7 +7,7 @@ from typing import Any, Self
 import httpx
 
 from asktell.connection import Connection
-from asktell.parameters import Parameter, declare
+from asktell.parameters import Fidelity, Parameter, declare
 from asktell.study import Study, study_path
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -45,6 +45,7 @@ class Client:
         budget: int | None = None,
         seed: int | None = None,
         lease_seconds: float | None = None,
+        fidelity: Fidelity | Mapping[str, Any] | None = None,
         method: Mapping[str, Any] | None = None,
     ) -> Study:
         """Create the study, or join it if it exists with the same definition."""
@@ -61,6 +62,7 @@ class Client:
             "budget": budget,
             "seed": seed,
             "lease_seconds": lease_seconds,
+            "fidelity": vars(fidelity) if isinstance(fidelity, Fidelity) else fidelity,
             "method": method,
         }
         return Study(self._connection, self._connection.post("/studies", definition))

@@ -61,11 +61,10 @@ class Connection:
             client.close()
 
     def post(self, path: str, fields: Mapping[str, Any]) -> Any:
-        """Every attempt carries the same request_id, so the server acts once."""
-        body = {name: value for name, value in fields.items() if value is not None}
-        return self.send(
-            "POST", path, body=json.dumps({"request_id": uuid.uuid4().hex} | body, default=_plain)
-        )
+        """Every attempt carries the same request_id, so the server acts once. None leaves a field out."""
+        given = {"request_id": uuid.uuid4().hex, **fields}
+        body = {name: value for name, value in given.items() if value is not None}
+        return self.send("POST", path, body=json.dumps(body, default=_plain))
 
     def send(
         self, method: str, path: str, query: Mapping[str, Any] | None = None, body: str | None = None

@@ -1,14 +1,50 @@
 """Calls the objective, here or on an executor, and tells its own failures from the executor's."""
 
+import inspect
 import traceback
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import Any, SupportsFloat
+from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from asktell.connection import scalar
+from asktell.records import RunningTrial, Trial
+
+if TYPE_CHECKING:
+    from asktell.study import Study
 
 Objective = Callable[..., Any]
+
+
+class Call:
+    """An objective, and the arguments that it gets. A mistake in its signature would spend the budget."""
+
+    def __init__(self, study: "Study", objective: Objective) -> None:
+        self.objective, self._study, self._takes_trial = objective, study, False
+        self._fidelity: str | None = study.fidelity["name"] if study.fidelity else None
+        try:
+            signature = inspect.signature(objective, follow_wrapped=False)
+        except ValueError:  # compiled functions may have none
+            return
+        self._takes_trial = "trial" in signature.parameters
+        if self._takes_trial and self._fidelity not in signature.parameters:
+            self._fidelity = None
+        always = [parameter["name"] for parameter in study.parameters if not parameter["when"]]
+        for names in ([parameter["name"] for parameter in study.parameters], always):
+            arguments = dict.fromkeys(names) | self._extras(None)
+            try:
+                signature.bind(**arguments)
+            except TypeError as error:
+                raise TypeError(
+                    f"the objective is called with the keyword arguments {[*arguments]}: {error}"
+                ) from None
+
+    def arguments(self, trial: Trial) -> dict[str, Any]:
+        return trial.params | self._extras(RunningTrial(**vars(trial), study=self._study))
+
+    def _extras(self, trial: Trial | None) -> dict[str, Any]:
+        fidelity = {self._fidelity: trial and trial.fidelity} if self._fidelity else {}
+        return fidelity | ({"trial": trial} if self._takes_trial else {})
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """The loop behind `Study.optimize`: starts the workers, and tidies up when they are interrupted."""
 
-import inspect
 import os
 import signal
 import threading
@@ -16,7 +15,6 @@ from asktell.worker import CLEAN_UP_SECONDS, Job, Run, Worker
 def optimize(job: Job, workers: int, trials: int | None, progress: bool) -> None:
     if workers < 1:
         raise ValueError(f"workers is {workers}; use at least 1")
-    _check_signature(job)
     with Display(job.study, trials, enabled=progress) as display:
         run = Run(trials, display)
         crew = [Worker(job, run, number) for number in range(1, workers + 1)]
@@ -33,17 +31,6 @@ def optimize(job: Job, workers: int, trials: int | None, progress: bool) -> None
                     worker.abandon(interruption, max(deadline - time.monotonic(), 0))
                 raise
     run.raise_trouble()
-
-
-def _check_signature(job: Job) -> None:
-    """A mistake in the signature would otherwise spend the budget on failures."""
-    names = [parameter["name"] for parameter in job.study.parameters]
-    try:
-        inspect.signature(job.objective, follow_wrapped=False).bind(**dict.fromkeys(names))
-    except TypeError as error:
-        raise TypeError(f"the objective is called with the keyword arguments {names}: {error}") from None
-    except ValueError:
-        return  # compiled functions may have no signature
 
 
 def _work_in_threads(crew: list[Worker]) -> None:

@@ -1,14 +1,21 @@
-"""Ways to declare a parameter. The server checks them."""
+"""Ways to declare a parameter or a fidelity. The server checks them."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 Scalar = str | int | float | bool
 
 
 @dataclass(frozen=True)
-class Float:
+class _Conditional:
+    """With `when={"optimizer": ["sgd"]}`, a parameter is among a trial's only under that condition."""
+
+    when: Mapping[str, Scalar | Iterable[Scalar]] | None = field(default=None, kw_only=True)
+
+
+@dataclass(frozen=True)
+class Float(_Conditional):
     low: float
     high: float
     log: bool = False
@@ -16,7 +23,7 @@ class Float:
 
 
 @dataclass(frozen=True)
-class Int:
+class Int(_Conditional):
     low: int
     high: int
     log: bool = False
@@ -24,7 +31,7 @@ class Int:
 
 
 @dataclass(frozen=True)
-class Ordinal:
+class Ordinal(_Conditional):
     """Ordered values: numbers by their size, or words in the order given."""
 
     values: Iterable[Scalar]
@@ -32,10 +39,20 @@ class Ordinal:
 
 
 @dataclass(frozen=True)
-class Categorical:
+class Categorical(_Conditional):
     """Values without an order. A plain list means the same."""
 
     values: Iterable[Scalar]
+
+
+@dataclass(frozen=True)
+class Fidelity:
+    """How far runs may go, such as Fidelity("epochs", 1, 81). `budget` limits the sum over all trials."""
+
+    name: str
+    low: float
+    high: float
+    budget: float | None = None
 
 
 Parameter = Float | Int | Ordinal | Categorical | list[Any] | Mapping[str, Any]

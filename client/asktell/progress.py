@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 class Display:
-    """Counts this call's trials. Where there is no terminal to draw on, it prints each new best."""
+    """Counts this call's trials, or their fidelity. Without a terminal, it prints each new best."""
 
     def __init__(self, study: "Study", trials: int | None, enabled: bool) -> None:
         self._outcome, self._sign = (
@@ -32,19 +32,24 @@ class Display:
             redirect_stdout=Console().is_terminal,  # what the objective prints to a file stays there
             disable=not enabled,
         )
-        self._task = self._bar.add_task(study.name, total=trials or study.budget, summary="")
+        fidelity = study.fidelity or {}
+        self._full, self._counts_fidelity = fidelity.get("high"), not trials and fidelity.get("budget")
+        total = trials or (fidelity["budget"] if fidelity else study.budget)
+        self._task = self._bar.add_task(study.name, total=total, summary="")
 
     def advance(self, trial: Trial) -> None:
         value = trial.values.get(self._outcome)
         if value is None:
             self._failed += 1
-        elif self._best is None or self._sign * value < self._sign * self._best:
+        elif trial.fidelity == self._full and (self._best is None or self._sign * (value - self._best) < 0):
             self._best = value
             if self._enabled and not (self._console.is_terminal or self._console.is_jupyter):
                 self._console.print(f"trial {trial.id}: {self._outcome} {value:.6g}, the best so far")
         parts = [] if self._best is None else [f"best {self._outcome} {self._best:.6g}"]
         parts += [f"{self._failed} failed"] if self._failed else []
-        self._bar.update(self._task, advance=1, summary=", ".join(parts))
+        self._bar.update(
+            self._task, advance=trial.fidelity if self._counts_fidelity else 1, summary=", ".join(parts)
+        )
 
     def __enter__(self) -> Self:
         self._bar.start()

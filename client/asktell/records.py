@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
+
+if TYPE_CHECKING:
+    from asktell.study import Study, Values
 
 
 @dataclass(frozen=True)
@@ -27,12 +30,15 @@ class Trial:
     state: str
     params: dict[str, Any]
     values: dict[str, float]
+    fidelity: Any  # an int or a float, as the study's are; None without one
     prediction: dict[str, Interval] = field(repr=False)
     planned: dict[str, Any] | None = field(repr=False)
+    planned_fidelity: float | None = field(repr=False)
     sd: dict[str, float] = field(repr=False)
     proposed_by: str = field(repr=False)
     worker: str | None = field(repr=False)
     parent: int | None = field(repr=False)
+    root: int = field(repr=False)
     attempt: int = field(repr=False)
     lease_seconds: float | None = field(repr=False)
     excluded: bool = field(repr=False)
@@ -51,6 +57,17 @@ class Trial:
         }
         known.update(times, study_uid=study_uid, prediction=read_prediction(known["prediction"]))
         return cls(**known)
+
+
+@dataclass(frozen=True)
+class RunningTrial(Trial):
+    """What `optimize` gives an objective that has a parameter `trial`."""
+
+    study: "Study" = field(repr=False)
+
+    def report(self, fidelity: float, value: "Values") -> bool:
+        """Send a point of the learning curve. True means stop: the report is then the trial's result."""
+        return self.study.report(self, fidelity, value)
 
 
 @dataclass(frozen=True)
@@ -79,7 +96,7 @@ class Best:
         lines = []
         for trial in self.observed:
             lines += [
-                f"Best measured: trial {trial.id}, {_pairs(trial.values)}",
+                f"Best measured: trial {trial.id}, {_pairs(trial.values)}{_how_far(trial)}",
                 f"  at {_pairs(trial.params)}",
             ]
         for each in self.recommended:
@@ -87,6 +104,10 @@ class Best:
             which = f"trial {each.trial}" if each.trial else "a new setting"
             lines += [f"Recommended: {which}{expected}", f"  at {_pairs(each.params)}"]
         return "\n".join(lines) or "No results yet."
+
+
+def _how_far(trial: Trial) -> str:
+    return "" if trial.fidelity is None else f", fidelity {trial.fidelity}"
 
 
 def _pairs(values: dict[str, Any]) -> str:

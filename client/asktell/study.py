@@ -1,6 +1,7 @@
 """One study on a server."""
 
 import copy
+import math
 import os
 import threading
 import time
@@ -10,15 +11,16 @@ from contextlib import suppress
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
 from urllib.parse import quote
 
-from asktell.connection import Connection, scalar
+from asktell.connection import Connection, logger, scalar
 from asktell.errors import Conflict, Done, NotFound
-from asktell.evaluation import Objective
+from asktell.evaluation import Call, Objective
 from asktell.heartbeats import Lease, heartbeats
 from asktell.optimize import optimize
 from asktell.records import Best, Interval, Trial, read_prediction
 from asktell.worker import Job
 
 LEASE_SECONDS = 60.0  # under `optimize`, unless the study has its own
+SILENT_SECONDS = 60.0
 
 Values = SupportsFloat | Mapping[str, SupportsFloat | None]
 
@@ -33,6 +35,7 @@ class Details(TypedDict, total=False):
     """What may be told beside a result."""
 
     sd: Values
+    fidelity: float
     excluded: bool
     note: str
     metadata: Mapping[str, Any]
@@ -53,6 +56,8 @@ class Study:
         self.objectives: list[dict[str, str]] = reply["objectives"]
         self.budget: int | None = reply["budget"]
         self.lease_seconds: float | None = reply["lease_seconds"]
+        self.fidelity: dict[str, Any] | None = reply["fidelity"]
+        self._idle_since: float | None = None
 
     def __repr__(self) -> str:
         return f"Study({self.name!r})"
@@ -66,7 +71,7 @@ class Study:
     def ask(self, count: int | None = None, **options: Unpack[AskOptions]) -> Trial | list[Trial]:
         """The next trial, or a list of up to `count`. Raises `Done` when there are none left.
 
-        A lease is kept alive while this process lives. While only an expiry could make room, it waits.
+        A lease is kept alive while this process lives. While a pending trial could make room, it waits.
         """
         while True:
             trials, retry_after = self._ask_once(
@@ -78,14 +83,25 @@ class Study:
 
     def _ask_once(self, caller: int, runs_here: bool, **fields: Any) -> tuple[list[Trial], float]:
         """Trials, or else the seconds to wait. `caller` is the thread that would be waiting."""
-        reply = self._post("ask", **fields)
+        reply = self._post("ask", **{name: value for name, value in fields.items() if value is not None})
         trials = [Trial.read(trial, self.uid) for trial in reply["trials"]]
         if not trials and (reply["status"] == "done" or self._waits_for_itself(caller)):
             raise Done(reply["reason"])
+        if trials:
+            self._idle_since = None
+        else:
+            self._note_waiting(reply["reason"])
         for trial in trials:
             if seconds := trial.lease_seconds:
                 heartbeats.hold(Lease(self._connection, self._path, (self.uid, trial.id), seconds, runs_here))
         return trials, reply["retry_after"]
+
+    def _note_waiting(self, reason: str) -> None:
+        """A trial that nobody tells would otherwise leave its study's workers waiting in silence."""
+        self._idle_since = self._idle_since or time.monotonic()
+        if time.monotonic() - self._idle_since > SILENT_SECONDS:
+            logger.warning("%r has no trial now: %s", self, reason)
+            self._idle_since = math.inf
 
     def _waits_for_itself(self, caller: int) -> bool:
         """Whether the thread holds a trial that is still pending, and that would thus never expire."""
@@ -117,6 +133,30 @@ class Study:
     ) -> Trial:
         """Store a result: a number, or numbers by outcome. `params` says what was really run."""
         return self._tell("tell", trial=self._id(trial), params=params, **_values(value), **details)
+
+    def report(self, trial: Trial | int, fidelity: float, value: Values) -> bool:
+        """Send a point of a running trial's curve. True means stop: the report is then its result."""
+        number = self._id(trial)
+        # A repeat replaces the report, so it needs no request_id, whose reply would be stored.
+        reply = self._post(
+            f"trials/{number}/report", fidelity=scalar(fidelity), request_id=None, **_values(value)
+        )
+        if reply["stop"]:
+            heartbeats.release((self.uid, number))
+        return bool(reply["stop"])
+
+    def reports(self, trial: Trial | int) -> dict[float, dict[str, float]]:
+        """A trial's curve: its values by fidelity."""
+        curve, after = dict[float, dict[str, float]](), -1
+        while after is not None:
+            page = self._get(f"/trials/{self._id(trial)}/reports", after=after)
+            curve |= {report["fidelity"]: report["values"] for report in page["reports"]}
+            after = page["next"]
+        return curve
+
+    def finish(self, trial: Trial | int) -> Trial:
+        """End a trial with its last report as its result."""
+        return self._tell("tell", trial=self._id(trial), state="completed")
 
     def add(self, params: Mapping[str, Any], value: Values, **details: Unpack[Details]) -> Trial:
         """Store a result that nobody asked for."""
@@ -160,13 +200,14 @@ class Study:
     ) -> Best:
         """Call `objective(**params)` for trial after trial, until the study is done or `trials` have run.
 
+        The objective also gets the fidelity under its name, and the `trial` if it has such a parameter.
         `workers` trials run at once, in threads or on the `executor`. A call that raises or returns NaN
         fails its trial, and the loop goes on.
         """
         if workers is None:  # no public attribute says how large an executor is
             workers = getattr(executor, "_max_workers", os.cpu_count() or 1) if executor else 1
         lease = lease_seconds or self.lease_seconds or LEASE_SECONDS
-        optimize(Job(self, objective, executor, lease), workers, trials, progress)
+        optimize(Job(self, Call(self, objective), executor, lease), workers, trials, progress)
         return self.best()
 
     def best(self, scope: str = "evaluated") -> Best:

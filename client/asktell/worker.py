@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from asktell.connection import logger, scalar
 from asktell.errors import AsktellError, Conflict, Done, Invalid, ObjectiveFailed, Unavailable
-from asktell.evaluation import Failure, Objective, evaluate, evaluate_on, failure
+from asktell.evaluation import Call, Failure, evaluate, evaluate_on, failure
 from asktell.heartbeats import heartbeats
 from asktell.progress import Display
 from asktell.records import Trial
@@ -29,7 +29,7 @@ CLEAN_UP_SECONDS = 3.0  # how long an interruption waits for an absent server
 @dataclass(frozen=True)
 class Job:
     study: "Study"
-    objective: Objective
+    call: Call
     executor: Executor | None
     lease_seconds: float
     caller: int = field(default_factory=threading.get_ident)
@@ -175,9 +175,10 @@ class Worker:
             self._run.record(told, None)
 
     def _evaluate(self, trial: Trial) -> Any:
+        objective, arguments = self._job.call.objective, self._job.call.arguments(trial)
         if not self._job.executor:
-            return evaluate(self._job.objective, trial.params)
-        future = self._future = evaluate_on(self._job.executor, self._job.objective, trial.params)
+            return evaluate(objective, arguments)
+        future = self._future = evaluate_on(self._job.executor, objective, arguments)
         outcome, self._run.executor_works = future.result(), True
         return outcome
 
@@ -245,6 +246,8 @@ class Worker:
 
 def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
     """Whatever an objective returns beside its numbers becomes metadata, and costs no result."""
+    if returned is None and study.fidelity:
+        return study.finish(trial)
     if not isinstance(returned, Mapping):
         return study.tell(trial, returned)
     objectives = {objective["name"] for objective in study.objectives}

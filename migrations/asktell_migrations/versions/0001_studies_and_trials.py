@@ -1,4 +1,4 @@
-"""Studies, their definitions, trials and stored replies, and tokens."""
+"""Studies, their definitions, trials, reports and stored replies, and tokens."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -46,12 +46,18 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("params", sa.JSON, nullable=False),
         sa.Column("planned", sa.JSON),
+        sa.Column("fidelity", sa.Double),
+        sa.Column("planned_fidelity", sa.Double),
         sa.Column("values", sa.JSON, nullable=False),
         sa.Column("sd", sa.JSON, nullable=False),
         sa.Column("prediction", sa.JSON),
         sa.Column("proposed_by", sa.Text, nullable=False),
         sa.Column("worker", sa.Text),
         sa.Column("parent", sa.Integer),
+        sa.Column("root", sa.Integer, nullable=False),
+        sa.Column("bracket", sa.Integer),
+        sa.Column("milestones", sa.JSON, nullable=False),
+        sa.Column("bars", sa.JSON, nullable=False),
         sa.Column("attempt", sa.Integer, nullable=False),
         sa.Column("lease_seconds", sa.Double),
         sa.Column("lease_ends", sa.Double),
@@ -69,6 +75,16 @@ def upgrade() -> None:
     op.create_index(
         "ix_trials_lease", "trials", ["study_id", "lease_ends"], sqlite_where=leased, postgresql_where=leased
     )
+    op.create_table(
+        "reports",
+        _study_id("reports"),
+        sa.Column("trial", sa.Integer, nullable=False),
+        sa.Column("fidelity", sa.Double, nullable=False),
+        sa.Column("values", sa.JSON, nullable=False),
+        sa.Column("value", sa.Double, nullable=False),
+        sa.PrimaryKeyConstraint("study_id", "trial", "fidelity", name="pk_reports"),
+    )
+    op.create_index("ix_reports_rank", "reports", ["study_id", "fidelity", "value", "trial"])
     op.create_table(
         "replies",
         _study_id("replies"),

@@ -33,6 +33,15 @@ CREATE = _body(
             "objectives": [{"name": "loss", "goal": "minimize"}],
             "method": {"design": "lhs", "acquisition": {"type": "ucb", "beta": 9}, "batch": "liar"},
         },
+        "A training job, with a conditional parameter": {
+            "name": "network",
+            "parameters": [
+                {"name": "solver", "type": "categorical", "values": ["sgd", "adam"]},
+                {"name": "momentum", "type": "float", "low": 0, "high": 1, "when": {"solver": ["sgd"]}},
+            ],
+            "objectives": [{"name": "loss", "goal": "minimize"}],
+            "fidelity": {"name": "epochs", "low": 1, "high": 81, "budget": 2000},
+        },
         "Random search": {
             "name": "baseline",
             "parameters": [{"name": "x", "type": "float", "low": 0, "high": 1}],
@@ -58,5 +67,6 @@ TELL = _body(
         "Many at once": {"results": [{"trial": 5, "value": 12.5}, {"trial": 6, "state": "cancelled"}]},
     }
 )
+REPORT = _body({"After an epoch": {"fidelity": 1, "value": 0.41}})
 CORRECT = _body({"A typo": {"value": 6.84, "reason": "typo"}, "Leave it out": {"excluded": True}})
 PREDICT = _body({"One setting": {"points": [SETTING]}})

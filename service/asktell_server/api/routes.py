@@ -16,6 +16,7 @@ from asktell_server.spec.fields import Declared
 from asktell_server.spec.replies import (
     Asked,
     Best,
+    Curve,
     Methods,
     Predictions,
     State,
@@ -23,10 +24,11 @@ from asktell_server.spec.replies import (
     StudyList,
     Told,
     TrialPage,
+    Verdict,
 )
-from asktell_server.spec.requests import Ask, Correct, Create, Heartbeat, Predict, Scope, Tell
+from asktell_server.spec.requests import Ask, Correct, Create, Heartbeat, Predict, Report, Scope, Tell
 from asktell_server.spec.roles import Role
-from asktell_server.studies import beliefs, catalogue, methods, telling
+from asktell_server.studies import beliefs, catalogue, methods, reporting, telling
 from asktell_server.studies.service import Service
 
 router = APIRouter(route_class=GuardedRoute, responses=documented("4XX", 503))
@@ -48,6 +50,11 @@ class TrialsQuery(StudyQuery):
     after: int = Field(0, ge=0, description="Start after this trial id.")
     limit: int = Field(1000, ge=1, le=limits.PAGE)
     state: State | None = None
+
+
+class CurveQuery(StudyQuery):
+    after: float = Field(-1, allow_inf_nan=False, description="Start after this fidelity.")
+    limit: int = Field(limits.PAGE, ge=1, le=limits.PAGE)
 
 
 class BestQuery(StudyQuery):
@@ -114,7 +121,7 @@ async def delete_study(service: Served, name: Name, query: Which) -> None:
 
 @router.post("/studies/{name}/ask", openapi_extra=WORKER)
 async def ask(service: Served, name: Name, body: Annotated[Ask, examples.ASK] = Ask()) -> Asked:  # noqa: B008
-    """Get the next settings to run. None of them is pending, completed or failed already."""
+    """Get the next settings to run. Promotions aside, none is pending, completed or failed already."""
     return await service.ask(name, body)
 
 
@@ -135,6 +142,22 @@ async def list_trials(service: Served, name: Name, query: Annotated[TrialsQuery,
 async def heartbeat(service: Served, name: Name, trial: TrialId, body: Heartbeat = Heartbeat()) -> Told:  # noqa: B008
     """Renew a pending trial's lease. Any other trial gives 409."""
     return await service.heartbeat(name, trial, body)
+
+
+@router.post("/studies/{name}/trials/{trial}/report", openapi_extra=WORKER)
+async def report(
+    service: Served, name: Name, trial: TrialId, body: Annotated[Report, examples.REPORT]
+) -> Verdict:
+    """Store a point of a running trial's curve, renew its lease, and learn whether to stop."""
+    return await service.report(name, trial, body)
+
+
+@router.get("/studies/{name}/trials/{trial}/reports", openapi_extra=READER)
+async def read_curve(
+    service: Served, name: Name, trial: TrialId, query: Annotated[CurveQuery, Query()]
+) -> Curve:
+    """A trial's reports, by fidelity."""
+    return await service.run(reporting.read_curve, name, query.uid, trial, query.after, query.limit, on=name)
 
 
 @router.post("/studies/{name}/trials/{trial}/correct", openapi_extra=ADMIN)

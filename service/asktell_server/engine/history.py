@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from asktell_server.engine.arrays import Array, Keys, Mask
+from asktell_server.engine.arrays import Array, Keys, Mask, Rows
 from asktell_server.engine.models.results import Results
+from asktell_server.engine.purse import Purse
+from asktell_server.engine.runs import Runs
 from asktell_server.engine.space import Space
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
-from asktell_server.spec.replies import Revision, Trial
+from asktell_server.spec.replies import PROMOTION, Revision, Trial
+
+ROUNDING = 1e-12  # of a budget: ten runs to 0.1 fit in 1
 
 
 @dataclass(frozen=True)
@@ -23,10 +27,12 @@ class Columns:
     keys: Keys
     losses: Array  # a column per objective; NaN where there is nothing to learn from
     sd: Array  # NaN where the noise is unknown
+    told: Mask  # it gave a result, at whatever fidelity
     pending: Mask
     leased: Mask  # pending, and may expire
     expired: Mask
     parents: NDArray[np.int64]  # ids, or 0
+    again: Mask  # it reissues its parent
     failed: Mask
     taken: Mask  # its setting is not to be suggested again
     charged: Mask  # it counts against the budget
@@ -40,36 +46,77 @@ class History:
     definition: Definition
     space: Space
     trials: Columns
+    runs: Runs  # empty without a fidelity
 
     @classmethod
     def empty(cls, definition: Definition) -> Self:
-        space = Space(definition.parameters)
-        return cls(definition, space, _columns(definition, space, []))
+        space = Space(definition.parameters, definition.conditions)
+        return cls(definition, space, _columns(definition, space, []), Runs.of(definition, []))
 
     def __len__(self) -> int:
         return len(self.trials.keys)
+
+    @property
+    def settings(self) -> int:
+        """How many trials there are, if each chain counts once."""
+        return len(self) - int(np.sum(self.runs.roots != np.arange(len(self.runs.roots))))
+
+    def tried(self, start: int = 0) -> int:
+        """How many trials from a row on have taken a setting. Promotions have not."""
+        taken = self.trials.taken[start:]
+        return (
+            len(np.unique(self.runs.roots[start:][taken])) if self.definition.fidelity else int(taken.sum())
+        )
+
+    def purse(self) -> Purse:
+        definition = self.definition
+        fidelity = (definition.fidelity and definition.fidelity.budget) or np.inf
+        return Purse(
+            max((definition.budget or np.inf) - int(self.trials.charged.sum()), 0),
+            fidelity * (1 + ROUNDING) - float(self.runs.costs.sum()),
+        )
+
+    def may_promote(self) -> bool:
+        """Whether a pending trial could end short of full fidelity, and so lead to another."""
+        if not (rungs := self.definition.rungs):
+            return False
+        return bool(np.any(self.trials.pending & ((self.runs.goals < rungs[-1]) | self.runs.watched)))
 
     def updated(self, changed: Sequence[Trial]) -> Self:
         """This history with some trials added or replaced."""
         if not changed:
             return self
         rows = np.array([trial.id - 1 for trial in changed])
-        fresh = _columns(self.definition, self.space, changed)
-
-        def merged(name: str) -> Any:
-            old = getattr(self.trials, name)
-            new = np.zeros((max(len(old), rows.max() + 1), *old.shape[1:]), old.dtype)
-            new[: len(old)] = old
-            new[rows] = getattr(fresh, name)
-            return new
-
-        return replace(self, trials=Columns(**{field.name: merged(field.name) for field in fields(Columns)}))
+        trials = _merged(self.trials, rows, _columns(self.definition, self.space, changed))
+        if not self.definition.fidelity:
+            return replace(self, trials=trials)
+        return replace(self, trials=trials, runs=_merged(self.runs, rows, Runs.of(self.definition, changed)))
 
     def since(self, row: int) -> Self:
         """This history without the results of the trials before a row."""
         losses = self.trials.losses.copy()
         losses[:row] = np.nan
         return replace(self, trials=replace(self.trials, losses=losses))
+
+    def at_rung(self, rung: int) -> Self:
+        """This history with the values at one rung for its results."""
+        runs = self.runs
+        sd = np.where(runs.fidelities[:, rung] == runs.reached, self.trials.sd[:, 0], np.nan)
+        return replace(self, trials=replace(self.trials, losses=runs.latest[:, [rung]], sd=sd[:, None]))
+
+    def brevity(self, fidelities: Array) -> Array:
+        """0 at full fidelity and 1 at the lowest rung, by the logarithm."""
+        rungs = self.definition.rungs
+        return np.log(rungs[-1] / fidelities) / (np.log(rungs[-1] / rungs[0]) or 1)
+
+    def curves(self) -> Results:
+        """A row for each column of each curve. Points have the brevity as a last coordinate."""
+        runs, trials, columns = self.runs, self.trials, self.runs.losses.shape[1]
+        points = np.column_stack(
+            [trials.points.repeat(columns, axis=0), self.brevity(runs.fidelities.ravel())]
+        )
+        sd = np.where(runs.fidelities == runs.reached[:, None], trials.sd, np.nan).ravel()
+        return Results(self.space.with_fidelity, points, trials.keys.repeat(columns), runs.latest.ravel(), sd)
 
     def results(self, column: int) -> Results:
         trials = self.trials
@@ -81,14 +128,42 @@ class History:
         waiting = trials.expired & ~trials.taken
         waiting[trials.parents[trials.parents > 0] - 1] = False
         rows = np.flatnonzero(waiting)
-        return (
-            (rows[~np.isin(trials.keys[rows], trials.keys[trials.taken])] + 1).tolist() if len(rows) else []
-        )
+        return [row + 1 for row in rows[~self._superseded(rows)].tolist()] if len(rows) else []
+
+    def _superseded(self, rows: Rows) -> Mask:
+        """Whether the setting of each row has been taken by a trial that runs at least as far."""
+        keys, taken = self.trials.keys, self.trials.taken
+        if not self.definition.fidelity:
+            return np.isin(keys[rows], keys[taken])
+        goals, superseded = self.runs.goals, np.zeros(len(rows), bool)
+        reach = np.where(self.trials.told, self.runs.reached, goals)
+        for goal in np.unique(goals[rows]):
+            superseded |= (goals[rows] == goal) & np.isin(keys[rows], keys[taken & (reach >= goal)])
+        return superseded
+
+    def comparable(self, among: Mask | bool = True) -> Mask:
+        """Of some trials, those with results. With a fidelity, only those that ran furthest."""
+        if self.definition.fidelity:
+            return self.runs.furthest(self.trials.told & among)
+        return ~np.isnan(self.trials.losses[:, 0]) & among
 
     def best_measured(self, among: Mask | bool = True) -> int | None:
         """The id of the trial with the best value."""
-        rows = np.flatnonzero(~np.isnan(self.trials.losses[:, 0]) & among)
+        rows = np.flatnonzero(self.comparable(among))
         return int(rows[self.trials.losses[rows, 0].argmin()]) + 1 if len(rows) else None
+
+
+Table = TypeVar("Table", bound=Columns | Runs)
+
+
+def _merged(table: Table, rows: Rows, fresh: Table) -> Table:
+    columns: dict[str, Any] = {}
+    for field in fields(table):
+        old: Any = getattr(table, field.name)
+        new = columns[field.name] = np.zeros((max(len(old), rows.max() + 1), *old.shape[1:]), old.dtype)
+        new[: len(old)] = old
+        new[rows] = getattr(fresh, field.name)
+    return replace(table, **columns)
 
 
 def _matters(definition: Definition, revision: Revision) -> bool:
@@ -110,19 +185,24 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
     pending, expired = states == "pending", states == "expired"
     refunded = expired | (states == "cancelled")
     # A setting that no worker comes back from is avoided like one that fails.
-    hopeless = expired & (np.array([trial.attempt for trial in trials], int) >= limits.ATTEMPTS)
+    attempts = np.array([trial.attempt for trial in trials], int)
+    hopeless = expired & (attempts >= limits.ATTEMPTS)
+    losses = signs * by_outcome([{} if trial.excluded else trial.values for trial in trials])
+    asked = [trial.planned is not None and trial.proposed_by != PROMOTION for trial in trials]
     return Columns(
         points=points,
         keys=space.keys(points),
-        losses=signs * by_outcome([{} if trial.excluded else trial.values for trial in trials]),
+        losses=losses,
         sd=by_outcome([trial.sd for trial in trials]),
+        told=~np.isnan(losses).all(axis=1),
         pending=pending,
         leased=pending & np.array([trial.lease_seconds is not None for trial in trials], bool),
         expired=expired,
         parents=np.array([trial.parent or 0 for trial in trials], np.int64),
+        again=attempts > 1,
         failed=((states == "failed") | hopeless) & np.array([not trial.excluded for trial in trials], bool),
         taken=~refunded | hopeless,
-        charged=~refunded & np.array([trial.planned is not None for trial in trials], bool),
+        charged=~refunded & np.array(asked, bool),
         corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
         steered=np.array([trial.proposed_by in ("gp", "reissue") for trial in trials], bool),
         created=np.array([trial.created_at.timestamp() for trial in trials], float),

@@ -1,6 +1,6 @@
 """What a study believes, given its history. It serves ask, predict and best alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +8,10 @@ from scipy.special import ndtri
 
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.history import History
+from asktell_server.engine.models.curves import at_full_fidelity
 from asktell_server.engine.models.family import Family
 from asktell_server.engine.models.forest import Forest
-from asktell_server.engine.models.results import Results
+from asktell_server.engine.models.results import MOST_MODELLED, Results
 from asktell_server.engine.models.training import Surrogate, train
 from asktell_server.engine.state import State
 from asktell_server.spec import parts
@@ -23,17 +24,26 @@ POINTS_AT_ONCE = 2048  # bounds the memory of a prediction
 
 @dataclass(frozen=True)
 class Model:
-    history: History
+    history: History  # with the values at one rung for its results, if it is those that are modelled
     state: State
     surrogates: dict[str, Surrogate | Forest]  # by outcome; from two results on, if the method predicts
+    curves: Surrogate | None = None  # the GP over settings and fidelities, under the default scheduler
+
+    @property
+    def predicts(self) -> bool:
+        """Predictions are of full runs, and need results from such."""
+        rungs = self.history.definition.rungs
+        if self.curves:
+            return bool(np.any(self.history.runs.reached == rungs[-1]))
+        return bool(self.surrogates) and self.state.rung >= len(rungs) - 1
 
     @cached_property
     def failure(self) -> Surrogate | None:
         """A GP on 1 for a run that failed and 0 for one that gave a result, once there are both."""
         trials = self.history.trials
-        if not (trials.failed.any() and np.isfinite(trials.losses).any()):
+        if not (trials.failed.any() and trials.told.any()):
             return None
-        labels = np.where(trials.failed, 1.0, np.where(np.isnan(trials.losses).all(axis=1), np.nan, 0.0))
+        labels = np.where(trials.failed, 1.0, np.where(trials.told, 0.0, np.nan))
         results = Results(
             self.history.space, trials.points, trials.keys, labels, np.full(len(labels), np.nan)
         )
@@ -55,12 +65,12 @@ class Model:
         return predictions
 
     def recommend(self) -> int | None:
-        """The id of the trial within the bounds that the model rates best. Without one, the best measured."""
-        inside = self.history.space.contains(self.history.trials.points)
-        for surrogate in self.surrogates.values():
-            if (eligible := inside[surrogate.rows]).any():
+        """The id of the trial within the bounds that the model rates best, if it rates any."""
+        rivals = self.history.comparable(self.history.space.contains(self.history.trials.points))
+        for surrogate in self.surrogates.values() if self.predicts else ():
+            if (eligible := rivals[surrogate.rows]).any():
                 return int(surrogate.rows[eligible][surrogate.fitted[eligible].argmin()]) + 1
-        return self.history.best_measured(among=inside)
+        return None
 
     def since(self, row: int) -> "Model":
         """The model of a search that started over at a row, and knows no earlier result."""
@@ -69,10 +79,14 @@ class Model:
 
 
 def fit(history: History, state: State) -> Model:
-    trials, options = history.trials, history.definition.resolved_method.surrogate
-    corrections = int(trials.corrections.sum())
-    if corrections != state.corrections:  # what was learnt from a mistake is forgotten with it
-        state = State(design_index=state.design_index, corrections=corrections)
+    method, corrections = history.definition.resolved_method, int(history.trials.corrections.sum())
+    forecasts = isinstance(method.scheduler, parts.Forecast)
+    rung = _modelled_rung(history) if method.scheduler and not forecasts else 0
+    if (corrections, rung) != (state.corrections, state.rung):  # what was learnt from a mistake goes with it
+        state = State(design_index=state.design_index, corrections=corrections, rung=rung)
+    if forecasts:
+        return _fit_curves(history, state)
+    history, options = history.at_rung(rung) if method.scheduler else history, method.surrogate
     surrogates: dict[str, Surrogate | Forest] = {}
     for column, outcome in enumerate(history.definition.outcomes):
         results = history.results(column)
@@ -85,3 +99,25 @@ def fit(history: History, state: State) -> Model:
             surrogates[outcome] = Forest.of(results)
     fits = {outcome: each.fit for outcome, each in surrogates.items() if isinstance(each, Surrogate)}
     return Model(history, state.model_copy(update={"fits": fits}), surrogates)
+
+
+def _modelled_rung(history: History) -> int:
+    """The highest with enough results, as BOHB counts them, or else the one with most."""
+    counts = np.sum(~np.isnan(history.runs.latest[:, :-1]), axis=0)
+    enough = np.flatnonzero(counts >= history.space.dimensions + 3)
+    return int(enough[-1] if len(enough) else counts.argmax())
+
+
+def _fit_curves(history: History, state: State) -> Model:
+    """The surrogate is the curves' GP at full fidelity. Its results are the runs that went furthest."""
+    results, [outcome] = history.curves(), history.definition.outcomes
+    rows = np.flatnonzero(history.comparable())
+    if len(results.rows) < 2 or not len(rows):
+        return Model(history, state, {})
+    curves = train(
+        results, Family(parts.GaussianProcess(robust=True), of_curves=True), state.fits.get(outcome)
+    )
+    rows = np.sort(rows[np.argsort(history.trials.losses[rows, 0])[:MOST_MODELLED]])
+    posterior, luck = at_full_fidelity(curves.posterior, history.trials.points[rows])
+    full = replace(curves, posterior=posterior, rows=rows, noise=curves.noise + luck)
+    return Model(history, state.model_copy(update={"fits": {outcome: curves.fit}}), {outcome: full}, curves)

@@ -51,7 +51,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
     steering = model.since(start)
     after_design = _after_the_design(steering.history, start)
 
-    left = (method.design.size or 0) - int(history.trials.taken[start:].sum())
+    left = (method.design.size or 0) - history.tried(start)
     wanted = count if after_design == "design" else min(count, left)
     changes: dict[str, Any] = {"fits_since_restart": steering.state.fits if start else {}}
     if wanted > 0:
@@ -65,7 +65,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
         spread_out(batch, history, embedding, rng)
     batch.fill_at_random(rng)
 
-    predicts = model.surrogates and (after_design == "model" or start)
+    predicts = model.predicts and (after_design == "model" or start)
     predictions = model.predict(batch.points) if predicts else [None] * len(batch.choices)
     return Proposal(batch.choices, batch.points, predictions, model.state.model_copy(update=changes))
 

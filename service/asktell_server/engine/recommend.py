@@ -20,7 +20,7 @@ WORTHWHILE = 1e-9  # on the model's scale: any less is rounding
 def better_than_any_tried(model: Model) -> Params | None:
     """A setting without a result that the model rates above all with one, outside the places that fail."""
     history, surrogate = model.history, next(iter(model.surrogates.values()), None)
-    if surrogate is None:
+    if surrogate is None or not model.predicts:
         return None
     space, trials = history.space, history.trials
     batch = Batch(space, trials.keys[trials.taken & ~trials.pending], count=1)

@@ -1,18 +1,23 @@
 """The settings that a study may try, as points: rows with one coordinate per parameter.
 
 Searches reach the space only through `sample`, `near`, `neighbours` and `project`.
+A parameter that does not apply rests at its middle, so that each setting is one point.
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from itertools import compress
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
 from asktell_server.engine.arrays import Array, Keys, Mask, Random
 from asktell_server.engine.axes import Categories, Continuous, axis_of
+from asktell_server.engine.branches import Branches
+from asktell_server.spec.conditions import Condition
 from asktell_server.spec.fields import Params
-from asktell_server.spec.parameters import Parameter
+from asktell_server.spec.parameters import FloatParameter, Parameter
 
 RESOLUTION = 1e-9  # continuous coordinates closer than this are the same setting
 MOST_NEIGHBOURS = 256
@@ -20,7 +25,9 @@ FINE = 40  # levels
 
 
 class Space:
-    def __init__(self, parameters: Sequence[Parameter]) -> None:
+    def __init__(
+        self, parameters: Sequence[Parameter], conditions: Mapping[str, Condition] | None = None
+    ) -> None:
         self.parameters = parameters
         self._axes = {parameter.name: axis_of(parameter) for parameter in parameters}
         axes = list(self._axes.values())
@@ -32,16 +39,31 @@ class Space:
         self.continuous: Mask = np.array([isinstance(axis, Continuous) for axis in axes])
         self.levels: Array = np.array([np.inf if isinstance(a, Continuous) else a.size for a in axes], float)
         self.varying: Mask = self.levels > 1
-        sizes = [axis.size for axis in self._discrete.values()]
         self.fine: Mask = ~self.categorical & (self.levels >= FINE)  # searched like a continuous parameter
-        self.size: int | float = math.inf if self.continuous.any() else math.prod(sizes)
+        self._branches = Branches(self._axes, conditions or {})
+        self.applies = self._branches.applies
+        sizes = {column: axis.size for column, axis in self._discrete.items()}
+        self.size: int | float = math.inf if self.continuous.any() else self._branches.count(sizes)
+        self._rest = self._nearest(np.where(self.categorical, 0, 0.5)[None])[0]
         self._salts = np.random.default_rng(0).integers(2**64, size=self.dimensions, dtype=np.uint64)
 
+    @cached_property
+    def with_fidelity(self) -> "Space":
+        return Space([*self.parameters, FloatParameter.model_construct(name="", type="float", low=0, high=1)])
+
     def encode(self, settings: Sequence[Params]) -> Array:
-        columns = [axis.encode([setting[name] for setting in settings]) for name, axis in self._axes.items()]
-        return np.column_stack(columns)
+        [rest] = self._values(self._rest[None]) if self._branches else [{}]
+        whole = [rest | setting for setting in settings] if rest else settings
+        columns = [axis.encode([setting[name] for setting in whole]) for name, axis in self._axes.items()]
+        return self._settled(np.column_stack(columns))
 
     def decode(self, points: Array) -> list[Params]:
+        if not self._branches:
+            return self._values(points)
+        pairs = zip(self._values(points), self.applies(self._nearest(points)), strict=True)
+        return [dict(compress(setting.items(), applies)) for setting, applies in pairs]
+
+    def _values(self, points: Array) -> list[Params]:
         columns = [axis.decode(column) for axis, column in zip(self._axes.values(), points.T, strict=True)]
         return [dict(zip(self._axes, values, strict=True)) for values in zip(*columns, strict=True)]
 
@@ -68,6 +90,10 @@ class Space:
 
     def from_unit(self, unit: Array) -> Array:
         """The points that stand for positions in the unit cube. Evenly spread ones stay so."""
+        return self._settled(self.levels_at(unit))
+
+    def levels_at(self, unit: Array) -> Array:
+        """Like `from_unit`, but with a value for the parameters that do not apply too."""
         points = unit.copy()
         for column, axis in self._discrete.items():
             points[:, column] = axis.coordinates(axis.spread(unit[:, column]))
@@ -77,19 +103,26 @@ class Space:
         return self.from_unit(rng.random((count, self.dimensions)))
 
     def sample_levels(self, count: int, rng: Random) -> Array:
-        """Like `sample`, but the crowded end of a log scale is as likely as any other level."""
+        """Like `sample`, but the crowded end of a log scale is as likely as any other level.
+
+        Further points follow, in which each conditional parameter applies, however rare that is.
+        """
+        count, start = count + len(self._branches), count
         points = rng.random((count, self.dimensions))
         for column, axis in self._discrete.items():
             points[:, column] = axis.coordinates(np.floor(points[:, column] * axis.size))
-        return points
+        self._branches.open_each(points[start:], rng)
+        return self._settled(points)
 
     def everything(self) -> Array:
         """Every point of a finite space."""
-        remaining, columns = np.arange(self.size, dtype=float), []
-        for axis in self._discrete.values():
-            remaining, levels = np.divmod(remaining, axis.size)
-            columns.append(axis.coordinates(levels))
-        return np.column_stack(columns)
+        points = self._rest[None]
+        for column in filter(self.varying.item, self._branches.order):
+            axis, applies = self._discrete[column], self._branches.opens(column, points)
+            grown = np.tile(points[applies], (axis.size, 1))
+            grown[:, column] = axis.coordinates(np.arange(axis.size, dtype=float)).repeat(applies.sum())
+            points = np.vstack([points[~applies], grown])
+        return points
 
     def ticks(self, column: int, count: int) -> Array:
         """Up to `count` coordinates of one parameter, evenly spaced from end to end. Categories all count."""
@@ -101,6 +134,12 @@ class Space:
 
     def project(self, points: Array) -> Array:
         """The nearest points that may be suggested."""
+        return self._settled(self._nearest(points))
+
+    def _settled(self, points: Array) -> Array:
+        return np.where(self.applies(points), points, self._rest) if self._branches else points
+
+    def _nearest(self, points: Array) -> Array:
         projected = points.clip(0, 1)
         for column, axis in self._discrete.items():
             projected[:, column] = axis.coordinates(axis.nearest(points[:, column]))
@@ -112,22 +151,22 @@ class Space:
         moved = centre + radii[:, None] * rng.normal(size=shape)
         if self._discrete:
             redrawn = ~self.fine & (self.categorical | (rng.random(shape) < 0.3))
-            moved = np.where(redrawn, self.sample(len(radii), rng), moved)
+            moved = np.where(redrawn, self.levels_at(rng.random(shape)), moved)
         share = rng.choice([1.5 / self.dimensions, 5 / self.dimensions, 1], (len(radii), 1))
         return self.project(np.where(rng.random(shape) < share, moved, centre))
 
     def neighbours(self, point: Array, rng: Random) -> Array:
         """Points that differ by one step, or by one category."""
-        moves: list[tuple[int, float]] = []
+        moves, [applies] = list[tuple[int, float]](), self.applies(point[None])
         for column, axis in self._discrete.items():
             level = axis.nearest(point[column : column + 1])
             others = (
                 np.arange(axis.size, dtype=float) if self.categorical[column] else np.r_[level - 1, level + 1]
             )
-            others = others[(others != level) & (others >= 0) & (others < axis.size)]
+            others = others[applies[column] & (others != level) & (others >= 0) & (others < axis.size)]
             moves += [(column, x) for x in axis.coordinates(rng.permutation(others)[:MOST_NEIGHBOURS])]
         chosen = rng.permutation(len(moves))[:MOST_NEIGHBOURS]
         points = np.tile(point, (len(chosen), 1))
         for neighbour, index in zip(points, chosen, strict=True):
             column, neighbour[column] = moves[index]
-        return points
+        return self._settled(points)

@@ -30,6 +30,7 @@ class State(BaseModel):
     fits: dict[str, Fit] = {}
     fits_since_restart: dict[str, Fit] = {}
     failure_fit: Fit | None = None
+    rung: int = 0  # whose values the fits are of
 
     @classmethod
     def read(cls, text: str | None) -> Self:

@@ -1,5 +1,6 @@
 """What a study is: its parameters, its objective and its method."""
 
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
@@ -8,7 +9,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, field_validator, model_validator
 
 from asktell_server.spec import limits
+from asktell_server.spec.conditions import Condition, conditions_of, holds
 from asktell_server.spec.errors import Invalid, show, suggest
+from asktell_server.spec.fidelity import Fidelity
 from asktell_server.spec.fields import (
     ColumnName,
     Declared,
@@ -49,6 +52,7 @@ class Definition(Declared):
     budget: Annotated[int, integer(1, limits.TRIALS), Whole] | None = None
     seed: Annotated[int, integer(0, 2**63 - 1), Whole] | None = None
     lease_seconds: Lease | None = None
+    fidelity: Fidelity | None = None
     method: Method = Method()
 
     @field_validator("objectives")
@@ -61,9 +65,15 @@ class Definition(Declared):
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
         names = Counter([*(parameter.name for parameter in self.parameters), *self.outcomes])
+        names.update([self.fidelity.name] if self.fidelity else [])
         [(name, uses)] = names.most_common(1)
         if uses > 1:
-            raise Invalid(f"the name {show(name)} is used twice; give each parameter and objective its own")
+            raise Invalid(f"the name {show(name)} is used twice; give each thing its own")
+        return self
+
+    @model_validator(mode="after")
+    def _conditions_can_hold(self) -> Self:
+        _ = self.conditions
         return self
 
     @model_validator(mode="after")
@@ -84,22 +94,40 @@ class Definition(Declared):
 
     @cached_property
     def resolved_method(self) -> ResolvedMethod:
-        return self.method.resolve(self.parameter_by_name, self.budget)
+        return self.method.resolve(self.parameter_by_name, self.budget, bool(self.fidelity))
 
-    def accept(self, params: Mapping[str, Scalar]) -> Params:
-        """A whole setting in its stored form."""
-        for name in params:
+    @cached_property
+    def conditions(self) -> dict[str, Condition]:
+        return conditions_of(self.parameter_by_name)
+
+    @cached_property
+    def rungs(self) -> list[float]:
+        """The fidelities at which runs are compared. None without a fidelity."""
+        scheduler = self.resolved_method.scheduler
+        return self.fidelity.rungs(scheduler.eta) if self.fidelity and scheduler else []
+
+    def rung_at(self, fidelity: float) -> int:
+        """The index of the highest rung that a run has passed, or -1."""
+        return bisect_right(self.rungs, fidelity) - 1
+
+    def accept(self, params: Mapping[str, Scalar], before: Params | None = None) -> Params:
+        """A whole setting in its stored form. It takes from `before` what is not given and still applies."""
+        given = dict(before or {})
+        for name, value in params.items():
             if name not in self.parameter_by_name:
                 raise Invalid(f"unknown parameter {show(name)}; {suggest(name, self.parameter_by_name)}")
-        setting = {}
-        for name, parameter in self.parameter_by_name.items():
-            if name not in params:
-                raise Invalid(f"parameter {show(name)} is missing; give a value for every parameter")
             try:
-                setting[name] = parameter.accept(params[name])
+                given[name] = self.parameter_by_name[name].accept(value)
             except Invalid as error:
                 raise Invalid(f"parameter {show(name)}: {error}") from None
-        return setting
+        idle = {name for name, condition in self.conditions.items() if not holds(condition, given)}
+        names = [name for name in self.parameter_by_name if name not in idle]
+        if missing := [name for name in names if name not in given]:
+            raise Invalid(f"parameter {show(missing[0])} is missing; give a value for every one that applies")
+        if stray := idle & params.keys():
+            when = self.parameter_by_name[min(stray)].when
+            raise Invalid(f"parameter {show(min(stray))} applies only when {show(when)}; leave it out")
+        return {name: given[name] for name in names}
 
     def difference(self, stored: "Definition") -> str | None:
         """The first thing that this definition says differently, in words."""

@@ -12,19 +12,28 @@ from asktell_server.spec.parts import (
     Acquisition,
     Additive,
     Alternating,
+    Asha,
     BatchRule,
     Design,
     ExpectedImprovement,
+    Forecast,
     GaussianProcess,
+    NoSurrogate,
+    Parzen,
+    RandomDesign,
     Rembo,
+    Scheduler,
     Search,
     Sobol,
     Surrogate,
+    TrustRegion,
 )
 
 DESIGN_SIZE = 5  # small budgets cannot afford more, and a GP's prior does better than a design
 SIZE_WITHOUT_PRIOR = 10
+SHORT_RUNS_FIRST = 8
 FEW_DIMENSIONS = 4  # of an embedding, or of a group that is learnt
+FORECAST_NEEDS = ("surrogate", "acquisition", "search")
 
 DEFAULT: dict[str, Any] = {
     "design": Sobol(central=True),
@@ -32,6 +41,11 @@ DEFAULT: dict[str, Any] = {
     "acquisition": ExpectedImprovement(augmented=True),
     "search": Alternating(),
 }
+BOHB: dict[str, Any] = {
+    "design": RandomDesign(),
+    "surrogate": Parzen(good_share=0.15, samples=64, random_share=1 / 3),
+}
+AT_RANDOM: dict[str, Any] = {"design": RandomDesign(), "surrogate": NoSurrogate()}
 
 
 class ResolvedMethod(Declared):
@@ -42,6 +56,7 @@ class ResolvedMethod(Declared):
     acquisition: Acquisition | None = None
     batch: BatchRule | None = None
     search: Search | None = None
+    scheduler: Scheduler | None = None
 
 
 class Method(Declared):
@@ -52,18 +67,36 @@ class Method(Declared):
     acquisition: Acquisition | None = None
     batch: BatchRule | None = None
     search: Search | None = None
+    scheduler: Scheduler | None = None
 
-    def resolve(self, parameters: Collection[str], budget: int | None) -> ResolvedMethod:
+    def resolve(self, parameters: Collection[str], budget: int | None, has_fidelity: bool) -> ResolvedMethod:
         """Refuses what cannot work."""
+        if self.scheduler and not has_fidelity:
+            raise Invalid("a scheduler needs the study's fidelity; declare it or drop the scheduler")
         named = {part: choice for part, choice in self if choice}
-        if named.keys() <= {"design", "batch"}:
-            named = DEFAULT | named
+        named = self._implied(has_fidelity) | named
+        _check_scheduler(named)
         types = completed({part: choice.type for part, choice in named.items()})
         method = ResolvedMethod.model_validate({"design": "sobol"} | types | named)
         _check_options(method)
         return method.model_copy(
             update={"design": _sized(method, budget), "search": _fitted_to(parameters, method.search)}
         )
+
+    def _implied(self, has_fidelity: bool) -> dict[str, Any]:
+        """The parts that go with those that are named."""
+        names_a_model = self.surrogate or self.acquisition or self.search
+        match self.scheduler and self.scheduler.type:
+            case None if names_a_model:
+                return {"scheduler": Asha()} if has_fidelity else {}
+            case None:
+                return DEFAULT | ({"scheduler": Forecast()} if has_fidelity else {})
+            case "forecast":
+                return DEFAULT
+            case "bohb":
+                return BOHB
+            case _:
+                return {} if names_a_model or self.batch else AT_RANDOM
 
 
 def _check_options(method: ResolvedMethod) -> None:
@@ -79,12 +112,24 @@ def _check_options(method: ResolvedMethod) -> None:
             raise Invalid('the search "additive" has no "periodic" kernel; choose another kernel')
 
 
+def _check_scheduler(named: dict[str, Any]) -> None:
+    scheduler = named["scheduler"].type if "scheduler" in named else None
+    if scheduler == "forecast" and any(named[part] != DEFAULT[part] for part in FORECAST_NEEDS):
+        raise Invalid(f'the scheduler "forecast" needs the default {", ".join(FORECAST_NEEDS)}; use "asha"')
+    if scheduler == "bohb" and named["surrogate"].type != "tpe":
+        raise Invalid('the scheduler "bohb" has the surrogate "tpe"; for another, use "hyperband"')
+    if scheduler and isinstance(named.get("search"), TrustRegion):
+        raise Invalid('a "trust_region" counts successes among full runs only; with a fidelity use "global"')
+
+
 def _sized(method: ResolvedMethod, budget: int | None) -> Design:
     design, surrogate = method.design, method.surrogate.type
     if design.size or (surrogate == "none" and design.type in ("sobol", "random")):
         return design
     if surrogate == "none" and budget:
         size = min(budget, limits.HYPERCUBE) if design.type == "lhs" else budget
+    elif isinstance(method.scheduler, Forecast):
+        size = SHORT_RUNS_FIRST
     else:
         size = DESIGN_SIZE if surrogate == "gp" else SIZE_WITHOUT_PRIOR
     return design.model_copy(update={"size": size})

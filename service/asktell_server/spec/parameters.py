@@ -25,9 +25,12 @@ from asktell_server.spec.fields import (
     identity,
     is_number,
     items,
+    whole,
 )
 
 MOST_STEPS = 1e15  # finer steps fall between neighbouring floats
+
+Values = Annotated[list[Value], items(1, limits.VALUES), Lone]
 
 
 def _number(value: Scalar) -> float:
@@ -36,9 +39,15 @@ def _number(value: Scalar) -> float:
     return float(value)
 
 
-class _Range(Declared):
+class _Parameter(Declared):
     name: ColumnName
     type: str
+    when: Annotated[dict[str, Values], items(0, limits.PARAMETERS)] | None = Field(
+        None, description="It applies only while each of these parameters has one of these values."
+    )
+
+
+class _Range(_Parameter):
     low: Number
     high: Number
     log: Flag = False
@@ -85,11 +94,14 @@ class IntParameter(_Range):
             raise Invalid(f"{show(value)} should be a whole number")
         return int(value)
 
+    def takes(self, value: Scalar) -> bool:
+        """Whether the value may be suggested."""
+        number = whole(value)
+        return type(number) is int and number in range(self.low, self.high + 1, self.step)
 
-class _Choice(Declared):
-    name: ColumnName
-    type: str
-    values: Annotated[list[Value], items(1, limits.VALUES), Lone]
+
+class _Choice(_Parameter):
+    values: Values
 
     @cached_property
     def positions(self) -> dict[tuple[bool, Scalar], int]:

@@ -91,6 +91,9 @@ class Parzen(Declared):
     """The tree-structured Parzen estimator: settings that are likelier among good results than among bad."""
 
     type: Literal["tpe"] = "tpe"
+    good_share: Annotated[Number, Field(gt=0, le=0.5)] = 0.12
+    samples: Annotated[int, integer(1, 256), Whole] = 24
+    random_share: Annotated[Number, Field(ge=0, le=1)] = 0.0
 
 
 class NoSurrogate(Declared):
@@ -220,6 +223,41 @@ class Additive(Declared):
         return self
 
 
+class _Scheduler(Declared):
+    type: str
+    eta: Annotated[int, integer(2, 1000), Whole] = 3
+
+
+class Forecast(_Scheduler):
+    """A run goes on while a GP of all the learning curves gives it a fair chance of ending as the best."""
+
+    type: Literal["forecast"] = "forecast"
+
+
+class SuccessiveHalving(_Scheduler):
+    """Once a rung is complete, its best 1/`eta` run to `eta` times the fidelity."""
+
+    type: Literal["successive_halving"] = "successive_halving"
+
+
+class Hyperband(_Scheduler):
+    """Brackets of successive halving, from many short runs to a few full ones."""
+
+    type: Literal["hyperband"] = "hyperband"
+
+
+class Bohb(_Scheduler):
+    """Hyperband, with settings from TPE on the highest fidelity that has enough results."""
+
+    type: Literal["bohb"] = "bohb"
+
+
+class Asha(_Scheduler):
+    """Successive halving that never waits: a result among the best 1/`eta` of its rung so far is promoted."""
+
+    type: Literal["asha"] = "asha"
+
+
 def _by_name(value: Any) -> Any:
     if not isinstance(value, str | dict | Declared):
         raise Invalid(f"{show(value)} should be a name, or an object with a type")
@@ -243,6 +281,7 @@ Acquisition = Annotated[
 ]
 BatchRule = Annotated[Greedy | Believer | Liar, ByType, ByName]
 Search = Annotated[Global | Alternating | TrustRegion | Rembo | Additive, ByType, ByName]
+Scheduler = Annotated[Forecast | SuccessiveHalving | Hyperband | Bohb | Asha, ByType, ByName]
 
 PARTS: dict[str, Any] = {
     "design": Design,
@@ -250,4 +289,5 @@ PARTS: dict[str, Any] = {
     "acquisition": Acquisition,
     "batch": BatchRule,
     "search": Search,
+    "scheduler": Scheduler,
 }

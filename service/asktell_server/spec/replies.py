@@ -1,17 +1,19 @@
 """What the server answers."""
 
 from datetime import datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
 
 from asktell_server.spec.combinations import Combination
 from asktell_server.spec.definition import Objective
+from asktell_server.spec.fidelity import Fidelity, Level
 from asktell_server.spec.fields import Params
 from asktell_server.spec.method import ResolvedMethod
 from asktell_server.spec.parameters import Parameter
 
 State = Literal["pending", "completed", "failed", "cancelled", "expired", "stopped"]
+PROMOTION = "promotion"  # what proposed a trial that takes its parent's setting further
 
 
 class Interval(BaseModel):
@@ -34,17 +36,30 @@ class Revision(BaseModel):
     was: dict[str, Any] = Field(description="What changed, as it was before. Null for what was added.")
 
 
+class Mark(BaseModel):
+    """The objective at one fidelity."""
+
+    fidelity: Level
+    value: float
+
+
 class Trial(BaseModel):
     id: int
     state: State
     params: Params = Field(description="What was run, or is to be run.")
     planned: Params | None = Field(None, description="What was suggested. Null if nobody asked.")
+    fidelity: Level | None = Field(None, description="How far to run; once it has ended, how far it ran.")
+    planned_fidelity: Level | None = None
     values: dict[str, float] = {}
     sd: dict[str, float] = {}
     prediction: PredictionIfAny = None
     proposed_by: str
     worker: str | None = None
-    parent: int | None = Field(None, description="The expired trial whose setting this one runs again.")
+    parent: int | None = Field(None, description="The trial that it promotes, or that expired.")
+    root: int = Field(description="The first of its chain of parents, to key checkpoints by.")
+    bracket: int | None = Field(None, description="Of successive halving, counted from 0.")
+    milestones: list[Mark] = Field([], description="Its first report at each rung, and its last report.")
+    bars: list[Mark] = Field([], description="It is stopped if it reports worse than these.")
     attempt: int = Field(1, description="How many times the setting has gone out.")
     lease_seconds: float | None = Field(None, description="It expires after this long without a heartbeat.")
     excluded: bool = False
@@ -53,6 +68,10 @@ class Trial(BaseModel):
     created_at: datetime
     finished_at: datetime | None = None
     history: list[Revision] = []
+
+    def numbered(self, number: int, **changes: Any) -> Self:
+        """A new trial with its id. Without a parent it is its own root."""
+        return self.model_copy(update={"id": number, "root": self.root if self.parent else number, **changes})
 
 
 class Study(BaseModel):
@@ -63,6 +82,7 @@ class Study(BaseModel):
     budget: int | None
     seed: int
     lease_seconds: float | None
+    fidelity: Fidelity | None
     method: ResolvedMethod
     counts: dict[State, int]
     created_at: datetime
@@ -81,6 +101,20 @@ class Asked(BaseModel):
 
 class Told(BaseModel):
     trials: list[Trial]
+
+
+class Verdict(BaseModel):
+    stop: bool = Field(description="Whether to end the run. Its last report is then its result.")
+
+
+class Reported(BaseModel):
+    fidelity: Level
+    values: dict[str, float]
+
+
+class Curve(BaseModel):
+    reports: list[Reported]
+    next: Level | None = Field(description="Pass it as `after` for the next page.")
 
 
 class TrialPage(BaseModel):

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Invalid, show
+from asktell_server.spec.fidelity import Level
 from asktell_server.spec.fields import (
     ColumnName,
     Count,
@@ -67,25 +68,33 @@ class Heartbeat(StudyRequest):
     pass
 
 
-class Findings(Declared):
-    """What can be said of a trial, whether it is told or corrected."""
-
+class Measurement(Declared):
     value: Measured | None = Field(None, description="The objective's value.")
     values: Annotated[dict[ColumnName, Measured | None], items(0, limits.OUTCOMES)] | None = Field(
         None, description="Outcomes by name. Null means not measured."
     )
-    sd: Deviations | None = Field(None, description="Known noise, shaped like the values.")
-    params: Setting | None = Field(None, description="What was really run.")
-    state: Literal["completed", "failed", "cancelled", "expired"] | None = None
-    excluded: Flag | None = Field(None, description="Stored, but never modelled or recommended.")
-    note: Note | None = None
-    metadata: Metadata | None = None
 
     @model_validator(mode="after")
     def _one_form(self) -> Self:
         if self.value is not None and self.values is not None:
             raise Invalid("value and values are both given; send one of them")
         return self
+
+
+class Report(StudyRequest, Measurement):
+    fidelity: Level = Field(description="How far the run has come.")
+
+
+class Findings(Measurement):
+    """What can be said of a trial, whether it is told or corrected."""
+
+    fidelity: Level | None = Field(None, description="How far it ran, if not to the trial's fidelity.")
+    sd: Deviations | None = Field(None, description="Known noise, shaped like the values.")
+    params: Setting | None = Field(None, description="What was really run.")
+    state: Literal["completed", "failed", "cancelled", "expired"] | None = None
+    excluded: Flag | None = Field(None, description="Stored, but never modelled or recommended.")
+    note: Note | None = None
+    metadata: Metadata | None = None
 
 
 class Result(Findings):

@@ -83,12 +83,18 @@ trials = Table(
     Column("state", Text, nullable=False),
     Column("params", JSON, nullable=False),
     Column("planned", JSON(none_as_null=True)),
+    Column("fidelity", Double),
+    Column("planned_fidelity", Double),
     Column("values", JSON, nullable=False),
     Column("sd", JSON, nullable=False),
     Column("prediction", JSON(none_as_null=True)),
     Column("proposed_by", Text, nullable=False),
     Column("worker", Text),
     Column("parent", Integer),
+    Column("root", Integer, nullable=False),
+    Column("bracket", Integer),
+    Column("milestones", JSON, nullable=False),
+    Column("bars", JSON, nullable=False),
     Column("attempt", Integer, nullable=False),
     Column("lease_seconds", Double),
     Column("lease_ends", Double),  # only while it is pending
@@ -101,6 +107,17 @@ trials = Table(
     Index("ix_trials_revision", "study_id", "revision"),
     Index("ix_trials_state", "study_id", "state", "id"),
     Index("ix_trials_lease", "study_id", "lease_ends", sqlite_where=_leased, postgresql_where=_leased),
+)
+
+reports = Table(
+    "reports",
+    schema,
+    _study_id(),
+    Column("trial", Integer, primary_key=True),
+    Column("fidelity", Double, primary_key=True),
+    Column("values", JSON, nullable=False),
+    Column("value", Double, nullable=False),  # the objective's, to rank by
+    Index("ix_reports_rank", "study_id", "fidelity", "value", "trial"),
 )
 
 replies = Table(

@@ -13,6 +13,7 @@ from asktell_server.spec.definition import Definition
 from asktell_server.spec.replies import State, Trial
 from asktell_server.storage.backend import Now, reserve
 from asktell_server.storage.leases import Leases
+from asktell_server.storage.reports import Reports
 from asktell_server.storage.tables import definitions, replies, studies, trials
 from asktell_server.storage.tokens import Tokens
 
@@ -82,7 +83,7 @@ _replies = select(*(replies.c[name] for name in (*ReplyKey._fields, *StoredReply
 class Transaction:
     def __init__(self, connection: Connection, writing: bool) -> None:
         self.connection, self._execute, self._writing = connection, connection.execute, writing
-        self.leases, self.tokens = Leases(connection), Tokens(connection)
+        self.leases, self.reports, self.tokens = Leases(connection), Reports(connection), Tokens(connection)
 
     def reserve(self, name: str) -> None:
         """A lock on what has no row yet."""

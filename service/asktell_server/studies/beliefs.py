@@ -15,15 +15,16 @@ if TYPE_CHECKING:
 
 def best(snapshots: Snapshots, name: str, uid: str | None, scope: Scope) -> Best:
     snapshot = snapshots.of(name, uid)
-    model = snapshot.model
-    observed, recommended = model.history.best_measured(), model.recommend()
+    model, history = snapshot.model, snapshot.history
+    observed = history.best_measured()
+    recommended = model.recommend() or history.best_measured(history.space.contains(history.trials.points))
     with snapshots.database.read() as transaction:
         study = find_study(transaction, name, snapshot.study.uid)
         trials = transaction.trials(study, {number for number in (observed, recommended) if number})
     recommendations = []
     untried = snapshot.most_promising if scope == "domain" else None
     if params := untried or (trials[recommended].params if recommended else None):
-        prediction = model.predict(model.history.space.encode([params]))[0] if model.surrogates else None
+        prediction = model.predict(history.space.encode([params]))[0] if model.predicts else None
         recommendations = [
             Recommendation(params=params, prediction=prediction, trial=None if untried else recommended)
         ]
@@ -43,6 +44,11 @@ def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
             f'study {show(name)} has the surrogate {show(surrogate)}; predicting needs a "gp" or a "forest"'
         )
     model = snapshot.model
-    if not model.surrogates:
-        raise Conflict(f"study {show(name)} has no model yet; tell at least two results first")
+    if not model.predicts:
+        needed = (
+            f"more results at the fidelity {definition.rungs[-1]}"
+            if definition.rungs
+            else "at least two results"
+        )
+        raise Conflict(f"study {show(name)} has no model yet; tell {needed} first")
     return Predictions(predictions=model.predict(model.history.space.encode(settings)))

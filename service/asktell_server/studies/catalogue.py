@@ -78,6 +78,7 @@ def _describe(transaction: Transaction, study: StoredStudy) -> Study:
         budget=definition.budget,
         seed=study.seed,
         lease_seconds=definition.lease_seconds,
+        fidelity=definition.fidelity,
         method=definition.resolved_method,
         counts=_counts(transaction, study),
         created_at=study.created_at,

@@ -10,8 +10,8 @@ from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Conflict, Invalid, nearest, show
 from asktell_server.spec.fields import check_metadata, identity
-from asktell_server.spec.replies import Revision, Trial
-from asktell_server.spec.requests import Correct, Findings
+from asktell_server.spec.replies import Reported, Revision, Trial
+from asktell_server.spec.requests import Correct, Findings, Measurement, Report
 
 Key = tuple[str, ...]
 Facts = dict[Key, Any]
@@ -28,14 +28,23 @@ def unasked(definition: Definition, told: Findings, worker: str | None, now: dat
         raise Invalid("trial and params are both missing; give the trial's id, or the params that were run")
     if told.state in ("cancelled", "expired"):
         raise Invalid(f'"state": {show(told.state)} needs the trial that was not run; give its id')
-    params = definition.accept(told.params)
-    blank = Trial(id=0, state="pending", params=params, proposed_by="user", worker=worker, created_at=now)
+    blank = Trial(
+        id=0,
+        root=0,
+        state="pending",
+        params=definition.accept(told.params),
+        fidelity=definition.fidelity and definition.fidelity.high,
+        proposed_by="user",
+        worker=worker,
+        created_at=now,
+    )
     return merged(definition, blank, told.model_copy(update={"params": None}), now)
 
 
 def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) -> Trial:
     """The trial after a tell, which fills gaps and never overwrites. The same object if nothing is new."""
-    facts = {key: value for key, value in _facts(definition, trial, told).items() if value is not ABSENT}
+    facts = _facts(definition, trial, _by_its_reports(definition, trial, told))
+    facts = {key: value for key, value in facts.items() if value is not ABSENT or key[0] == "params"}
     has_result = _has_result(definition, facts)
     if not has_result and (told.state == "completed" or not facts):
         raise _no_result(definition)
@@ -45,6 +54,46 @@ def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) 
     if trial.state != "pending" and not revived:
         facts = {key: value for key, value in facts.items() if _fills_gap(definition, trial, key, value)}
     return _revised(definition, trial, facts, None, now)
+
+
+def _by_its_reports(definition: Definition, trial: Trial, told: Findings) -> Findings:
+    """A run that ends without a value has gone as far as it reported."""
+    last = trial.milestones[-1] if trial.milestones else None
+    if last and told.state == "completed" and told.value is None and not told.values:
+        if (stored := trial.values.get(definition.outcomes[0])) is not None:
+            return told.model_copy(update={"value": stored, "state": None})
+        return told.model_copy(update={"value": last.value, "fidelity": last.fidelity})
+    if told.state == "failed" and told.fidelity is None and trial.state != "failed" and (last or trial.bars):
+        return told.model_copy(update={"fidelity": last.fidelity if last else definition.rungs[0]})
+    return told
+
+
+def stopped(definition: Definition, trial: Trial, report: Reported, now: datetime) -> Trial:
+    facts: Facts = {("values", name): value for name, value in report.values.items()}
+    return _revised(definition, trial, facts | {STATE: "stopped", ("fidelity",): report.fidelity}, None, now)
+
+
+def reported(definition: Definition, trial: Trial, request: Report) -> Reported:
+    fidelity, values = fidelity_of(definition, request.fidelity), measured(definition, trial, request)
+    if definition.outcomes[0] not in values:
+        raise _no_result(definition)
+    return Reported(fidelity=fidelity, values=values)
+
+
+def measured(definition: Definition, trial: Trial, told: Measurement) -> dict[str, float]:
+    _check_outcome_names(definition, trial, told.values or {})
+    values = told.values or {definition.outcomes[0]: told.value}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def fidelity_of(definition: Definition, level: float) -> float:
+    if not definition.fidelity:
+        raise Invalid(f"study {show(definition.name)} has no fidelity; declare one when you create it")
+    return definition.fidelity.accept(level)
+
+
+def has_held(trial: Trial, values: dict[str, float]) -> bool:
+    return all(value in _versions(trial, ("values", name)) for name, value in values.items())
 
 
 def corrected(definition: Definition, trial: Trial, request: Correct, now: datetime) -> Trial:
@@ -72,15 +121,18 @@ def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
             facts |= {(field, name): ABSENT if number is None else number for name, number in numbers.items()}
     _check_outcome_names(definition, trial, told.values or {})
     if told.params:
-        setting = definition.accept(trial.params | told.params)
-        facts |= {("params", name): setting[name] for name in told.params}
+        setting = definition.accept(told.params, before=trial.params)
+        names = [*told.params, *(trial.params.keys() - setting.keys())]  # some may no longer apply
+        facts |= {("params", name): setting.get(name, ABSENT) for name in names}
+    if told.fidelity is not None:
+        facts["fidelity",] = fidelity_of(definition, told.fidelity)
     facts |= {("metadata", name): value for name, value in (told.metadata or {}).items()}
     plain = {STATE: told.state, ("excluded",): told.excluded, ("note",): told.note}
     facts |= {key: value for key, value in plain.items() if value is not None}
     if _has_result(definition, facts):
         if told.state in WITHOUT_RESULT:
             raise Invalid(f'a value is given with "state": {show(told.state)}; send one or the other')
-        return {STATE: "completed"} | facts
+        return {STATE: "stopped" if trial.state == "stopped" else "completed"} | facts
     return facts
 
 
@@ -111,7 +163,7 @@ def _versions(trial: Trial, key: Key) -> list[Any]:
 def _fills_gap(definition: Definition, trial: Trial, key: Key, value: Any) -> bool:
     """False for a repeat, and a Conflict for a contradiction."""
     versions = _versions(trial, key)
-    if identity(value) in map(identity, versions):
+    if value is ABSENT or identity(value) in map(identity, versions):
         return False
     if not versions or key[0] in REMARKS:
         return True

@@ -12,8 +12,8 @@ from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies import findings
-from asktell_server.studies.lookup import check_uid, find_study, no_such_trial
-from asktell_server.studies.queues import Ticket
+from asktell_server.studies.lookup import check_uid, find_study, find_trial
+from asktell_server.studies.queues import TrialTicket
 
 LOOK_SECONDS = 0.2
 LONGEST_BLINK = 1.0  # a longer gap between two looks is downtime
@@ -21,30 +21,25 @@ NOTE_SECONDS = 5.0  # between notes that a server is watching, which tell the ne
 
 logger = logging.getLogger("asktell")
 
-
-class HeartbeatTicket(Ticket[Heartbeat, Told]):
-    def __init__(self, trial_id: int, request: Heartbeat) -> None:
-        super().__init__(f"heartbeat/{trial_id}", request)
-        self.trial_id = trial_id
+HeartbeatTicket = TrialTicket[Heartbeat, Told]
 
 
 def heartbeat(database: Database, name: str, tickets: list[HeartbeatTicket]) -> None:
     with database.write() as transaction:
         study = find_study(transaction, name, None)
         trials = transaction.trials(study, {ticket.trial_id for ticket in tickets})
-        answers = [_heard(study, trials.get(ticket.trial_id), ticket) for ticket in tickets]
+        answers = [_heard(study, trials, ticket) for ticket in tickets]
         transaction.leases.renew(study.id, {each.trials[0].id for each in answers if isinstance(each, Told)})
     for ticket, answer in zip(tickets, answers, strict=True):
         ticket.answer = answer
 
 
-def _heard(study: StoredStudy, trial: Trial | None, ticket: HeartbeatTicket) -> Told | Refusal:
+def _heard(study: StoredStudy, trials: dict[int, Trial], ticket: HeartbeatTicket) -> Told | Refusal:
     try:
         check_uid(study, ticket.request.uid)
+        trial = find_trial(study, trials, ticket.trial_id)
     except Refusal as refusal:
         return refusal
-    if trial is None:
-        return no_such_trial(study, ticket.trial_id)
     if trial.state != "pending":
         remedy = (
             "tell its result all the same, if you get one"

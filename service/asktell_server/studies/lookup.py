@@ -1,6 +1,9 @@
 """Finds what a request names, or says why it cannot."""
 
+from collections.abc import Mapping
+
 from asktell_server.spec.errors import Conflict, NotFound, show
+from asktell_server.spec.replies import Trial
 from asktell_server.storage.transaction import StoredStudy, Transaction
 
 
@@ -20,8 +23,10 @@ def check_uid(study: StoredStudy, uid: str | None) -> None:
         )
 
 
-def no_such_trial(study: StoredStudy, trial_id: int) -> NotFound:
-    return NotFound(
-        f"there is no trial {trial_id} among the {study.trial_count} of study {show(study.definition.name)}; "
-        "use an id that ask gave"
-    )
+def find_trial(study: StoredStudy, known: Mapping[int, Trial], trial_id: int) -> Trial:
+    if trial_id > study.trial_count:
+        raise NotFound(
+            f"there is no trial {trial_id} among the {study.trial_count} of study "
+            f"{show(study.definition.name)}; use an id that ask gave"
+        )
+    return known[trial_id]

@@ -14,7 +14,7 @@ def list_methods() -> Methods:
     return Methods(
         parts={part: [_described(model) for model in get_args(union)] for part, union in unions.items()},
         combinations=COMBINATIONS,
-        default=Method().resolve(parameters=[], budget=None),
+        default=Method().resolve(parameters=[], budget=None, has_fidelity=False),
     )
 
 

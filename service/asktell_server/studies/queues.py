@@ -40,6 +40,14 @@ class Ticket(Generic[Sent, Reply]):
         return self.answer
 
 
+class TrialTicket(Ticket[Sent, Reply]):
+    """A request about one trial."""
+
+    def __init__(self, route: str, trial_id: int, request: Sent) -> None:
+        super().__init__(f"{route}/{trial_id}", request)
+        self.trial_id = trial_id
+
+
 Queued = TypeVar("Queued", bound=Ticket[Any, Any])
 
 

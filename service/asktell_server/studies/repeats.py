@@ -2,17 +2,19 @@
 
 import hashlib
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+
+from pydantic import BaseModel
 
 from asktell_server.spec.errors import Invalid, Refusal, show
 from asktell_server.spec.requests import Request, StudyRequest
 from asktell_server.storage.transaction import StoredReply, StoredStudy, Transaction
 from asktell_server.studies.lookup import check_uid
-from asktell_server.studies.queues import Reply, Sent, Ticket
+from asktell_server.studies.queues import Queued, Reply, Sent, Ticket
 
 
 def recall(
-    transaction: Transaction, study: StoredStudy, tickets: list[Ticket[Sent, Reply]], kind: type[Reply]
+    transaction: Transaction, study: StoredStudy, tickets: Sequence[Ticket[Sent, Reply]], kind: type[Reply]
 ) -> list[Ticket[Sent, Reply]]:
     """Answers the repeats, and those meant for another study of this name. Returns the rest."""
     stored = transaction.replies(study, [key for ticket in tickets if (key := ticket.key)])
@@ -28,9 +30,7 @@ def recall(
     return [ticket for ticket in tickets if not ticket.answer]
 
 
-def remember(
-    transaction: Transaction, study: StoredStudy, replies: Mapping[Ticket[Sent, Reply], Reply]
-) -> None:
+def remember(transaction: Transaction, study: StoredStudy, replies: Mapping[Queued, BaseModel]) -> None:
     transaction.add_replies(
         study,
         {

@@ -8,12 +8,13 @@ from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 
-from asktell_server.spec.replies import Asked, Told
-from asktell_server.spec.requests import Ask, Heartbeat, Tell
+from asktell_server.spec.replies import Asked, Told, Verdict
+from asktell_server.spec.requests import Ask, Heartbeat, Report, Tell
 from asktell_server.storage.database import Database
 from asktell_server.studies.engines import Answer, Arguments, Engines
 from asktell_server.studies.leases import HeartbeatTicket, heartbeat
 from asktell_server.studies.queues import Queues
+from asktell_server.studies.reporting import ReportTicket, report
 from asktell_server.studies.telling import TellTicket, tell
 from asktell_server.studies.turn import AskTicket, take_turn
 
@@ -33,6 +34,7 @@ class Service:
         self._asks = Queues[AskTicket](partial(take_turn, database, engines), fitting)
         self._tells = Queues[TellTicket](partial(tell, database), writing)
         self._heartbeats = Queues[HeartbeatTicket](partial(heartbeat, database), writing)
+        self._reports = Queues[ReportTicket](partial(report, database), writing)
         self._believing, self._plain = CapacityLimiter(ENGINES), CapacityLimiter(PLAIN_THREADS)
         self._lanes = WeakValueDictionary[tuple[object, str], asyncio.Lock]()
 
@@ -43,7 +45,10 @@ class Service:
         return (await self._tells.answer(name, TellTicket("tell", request, len(request.each)))).result()
 
     async def heartbeat(self, name: str, trial_id: int, request: Heartbeat) -> Told:
-        return (await self._heartbeats.answer(name, HeartbeatTicket(trial_id, request))).result()
+        return (await self._heartbeats.answer(name, HeartbeatTicket("heartbeat", trial_id, request))).result()
+
+    async def report(self, name: str, trial_id: int, request: Report) -> Verdict:
+        return (await self._reports.answer(name, ReportTicket("report", trial_id, request))).result()
 
     async def with_model(
         self, use_case: Callable[["Snapshots", str, *Arguments], Answer], name: str, *arguments: *Arguments

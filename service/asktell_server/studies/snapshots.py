@@ -8,8 +8,8 @@ from cachetools import LRUCache
 
 from asktell_server.engine.history import History
 from asktell_server.engine.model import Model, fit
-from asktell_server.engine.propose import Proposal, propose
 from asktell_server.engine.recommend import better_than_any_tried
+from asktell_server.engine.schedule import Schedule, schedule
 from asktell_server.engine.state import State
 from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import Trial
@@ -36,10 +36,10 @@ class Snapshot:
     def most_promising(self) -> Params | None:
         return better_than_any_tried(self.model)
 
-    def propose(self, count: int, beside: list[Trial]) -> Proposal:
-        """Settings to go out together with some trials that are not stored yet."""
-        model = replace(self.model, history=self.history.updated(beside)) if beside else self.model
-        return propose(model, self.study.seed, count)
+    def schedule(self, count: int, beside: list[Trial]) -> Schedule:
+        """What is to go out together with some trials that are not stored yet."""
+        model = replace(self.model, history=self.model.history.updated(beside)) if beside else self.model
+        return schedule(model, self.study.seed, count)
 
 
 class Snapshots:

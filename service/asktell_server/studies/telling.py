@@ -7,13 +7,13 @@ from datetime import UTC, datetime
 
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, Refusal
-from asktell_server.spec.replies import Told, Trial
+from asktell_server.spec.replies import Reported, Told, Trial
 from asktell_server.spec.requests import Correct, Tell
 from asktell_server.storage.database import Database
 from asktell_server.storage.transaction import StoredStudy
-from asktell_server.studies import findings
-from asktell_server.studies.lookup import check_uid, find_study, no_such_trial
-from asktell_server.studies.queues import Ticket
+from asktell_server.studies import curves, findings
+from asktell_server.studies.lookup import check_uid, find_study, find_trial
+from asktell_server.studies.queues import Ticket, TrialTicket
 from asktell_server.studies.repeats import recall, remember
 
 TellTicket = Ticket[Tell, Told]
@@ -29,10 +29,10 @@ def tell(database: Database, name: str, tickets: list[TellTicket]) -> None:
         ids = {result.trial for ticket in tickets for result in ticket.request.each if result.trial}
         changed: dict[int, Trial] = {}
         known, count = ChainMap(changed, transaction.trials(study, ids)), study.trial_count
-        news, refusals = {}, {}
+        news, refusals, reports = {}, {}, []
         for ticket in tickets:
             try:
-                told = _told(study, known, ticket.request, unasked.get(ticket, {}), count, now)
+                told, reported = _told(study, known, ticket.request, unasked.get(ticket, {}), count, now)
             except Refusal as refusal:
                 refusals[ticket] = refusal
                 continue
@@ -40,8 +40,10 @@ def tell(database: Database, name: str, tickets: list[TellTicket]) -> None:
             if fresh := {trial.id: trial for trial in told if trial is not known.get(trial.id)}:
                 changed |= fresh
                 news[ticket] = replies[ticket]
+                reports += reported
         if changed:
             transaction.save_trials(study, list(changed.values()))
+            transaction.reports.save(study.id, study.definition.outcomes[0], reports)
             remember(transaction, study, news)
     for ticket in tickets:  # only now, since a refusal too may rest on what was just committed
         ticket.answer = replies.get(ticket) or refusals[ticket]
@@ -77,23 +79,24 @@ def _told(
     unasked: dict[int, Trial],
     count: int,
     now: datetime,
-) -> list[Trial]:
-    """Each trial of the request once, in the order of its results. New ids continue `count`."""
+) -> tuple[list[Trial], list[tuple[int, Reported]]]:
+    """Each trial of the request once, in order, and the reports among them. New ids continue `count`."""
     if count + len(unasked) > limits.TRIALS:
         raise Invalid(f"a study holds at most {limits.TRIALS:,} trials; go on in a new study")
     for trial_id, trial in enumerate(unasked.values(), count + 1):
-        trial.id = trial_id
-    told: dict[int, Trial] = {}
+        trial.id = trial.root = trial_id
+    told, reports = dict[int, Trial](), []
     for index, result in enumerate(request.each):
         if result.trial is None:
             told[unasked[index].id] = unasked[index]
             continue
         with _naming(request, index):
-            if result.trial > study.trial_count:
-                raise no_such_trial(study, result.trial)
-            trial = told.get(result.trial) or known[result.trial]
-            told[trial.id] = findings.merged(study.definition, trial, result, now)
-    return list(told.values())
+            trial = find_trial(study, known, result.trial)
+            told[trial.id], report = curves.after_tell(
+                study.definition, told.get(trial.id, trial), result, now
+            )
+            reports += [(trial.id, report)] if report else []
+    return list(told.values()), reports
 
 
 @contextmanager
@@ -106,13 +109,12 @@ def _naming(request: Tell, index: int) -> Iterator[None]:
 
 
 def correct(database: Database, name: str, trial_id: int, request: Correct) -> Told:
-    ticket = Ticket[Correct, Told](f"correct/{trial_id}", request)
+    ticket = TrialTicket[Correct, Told]("correct", trial_id, request)
     with database.write() as transaction:
         study = find_study(transaction, name, None)
         if not recall(transaction, study, [ticket], Told):
             return ticket.result()
-        if not (stored := transaction.trials(study, [trial_id]).get(trial_id)):
-            raise no_such_trial(study, trial_id)
+        stored = find_trial(study, transaction.trials(study, [trial_id]), trial_id)
         trial = findings.corrected(study.definition, stored, request, datetime.now(UTC))
         reply = Told(trials=[trial])
         if trial is not stored:

@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 
 from asktell_server.spec import limits
 from asktell_server.spec.fields import Params, identity
-from asktell_server.spec.replies import Asked, Trial
+from asktell_server.spec.replies import PROMOTION, Asked, Trial
 from asktell_server.spec.requests import Ask
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.planning import Plan, plan
+from asktell_server.studies.planning import EXPIRES, Plan, plan
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.repeats import recall, remember
 
@@ -73,10 +73,15 @@ def _in_light_of(changed: Iterable[Trial], planned: Plan, study: StoredStudy) ->
     """Tells went on meanwhile. They may have taken a setting, or revived a trial that was refunded."""
     taken, revived = set(), 0
     for trial in changed:
-        taken |= {_setting(trial.params), _setting(trial.planned or {})}
+        if trial.state != "expired":  # whose worker may go on reporting
+            taken |= {_setting(trial.params), _setting(trial.planned or {})}
         revived += bool(trial.history)
-    room = max(min(planned.room - revived, limits.TRIALS - study.trial_count), 0)
-    kept = [trial for trial in planned.trials if _setting(trial.params) not in taken][:room]
+    room = int(max(min(planned.room - revived, limits.TRIALS - study.trial_count), 0))
+    kept = [
+        trial
+        for trial in planned.trials
+        if trial.proposed_by == PROMOTION or _setting(trial.params) not in taken
+    ][:room]
     return planned if len(kept) == len(planned.trials) else replace(planned, trials=kept, shortage=None)
 
 
@@ -86,7 +91,7 @@ def _setting(params: Params) -> frozenset[tuple[str, object]]:
 
 def _share_out(tickets: list[AskTicket], planned: Plan, study: StoredStudy) -> dict[AskTicket, Asked]:
     """Serve tickets in order. One that would come up short for no lasting reason waits for the next turn."""
-    replies, given, leased, now = {}, 0, planned.leased, datetime.now(UTC)
+    replies, given, unless, now = {}, 0, planned.unless, datetime.now(UTC)
     for ticket in tickets:
         request = ticket.request
         drafts = planned.trials[given : given + request.count]
@@ -96,11 +101,11 @@ def _share_out(tickets: list[AskTicket], planned: Plan, study: StoredStudy) -> d
         lease = request.lease_seconds or study.definition.lease_seconds
         own = {"worker": request.worker, "lease_seconds": lease, "created_at": now}
         numbered = enumerate(drafts, study.trial_count + given + 1)
-        if trials := [draft.model_copy(update=own | {"id": number}) for number, draft in numbered]:
+        if trials := [draft.numbered(number, **own) for number, draft in numbered]:
             replies[ticket] = Asked(status="ok", trials=trials, reason=reason)
-            given, leased = given + len(trials), leased or bool(lease)
-        elif leased:
-            reason = f"{reason}, unless a pending trial expires"
+            given, unless = given + len(trials), unless or (EXPIRES if lease else None)
+        elif unless:
+            reason = f"{reason}, {unless}"
             replies[ticket] = Asked(status="wait", trials=[], reason=reason, retry_after=RETRY_AFTER)
         else:
             replies[ticket] = Asked(status="done", trials=[], reason=reason)

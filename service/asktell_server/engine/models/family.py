@@ -6,6 +6,7 @@ import numpy as np
 
 from asktell_server.engine.arrays import Array, Mask
 from asktell_server.engine.models.additive import Additive
+from asktell_server.engine.models.curves import CurveProcess
 from asktell_server.engine.models.kernels import OWN_SD, SHAPES, Kernel, Stationary
 from asktell_server.engine.models.periodic import Periodic
 from asktell_server.engine.models.process import Process
@@ -23,6 +24,7 @@ class Family:
     groups: Groups = ()  # as given, or to start from
     largest_group: int | None = None  # if they are to be learnt
     own_sd: float = OWN_SD
+    of_curves: bool = False  # whether points have a last coordinate for the fidelity
     _processes: dict[tuple[str, Groups], Process] = field(default_factory=dict, init=False)
 
     @classmethod
@@ -35,14 +37,16 @@ class Family:
 
     def process(self, shape: str, groups: Groups, categorical: Mask) -> Process:
         if (shape, groups) not in self._processes:
-            # A signal that is given is all the prior variance there is.
-            self._processes[shape, groups] = Process(
-                self._kernel(shape, groups, categorical),
-                categorical,
-                self.options.robust,
-                offset=0 if self.options.signal_sd else 1,
-            )
+            self._processes[shape, groups] = self._process(shape, groups, categorical)
         return self._processes[shape, groups]
+
+    def _process(self, shape: str, groups: Groups, categorical: Mask) -> Process:
+        if self.of_curves:
+            return CurveProcess(self._kernel(shape, groups, categorical[:-1]), categorical[:-1])
+        offset = (
+            0 if self.options.signal_sd else 1
+        )  # a signal that is given is all the prior variance there is
+        return Process(self._kernel(shape, groups, categorical), categorical, self.options.robust, offset)
 
     def _kernel(self, shape: str, groups: Groups, categorical: Mask) -> Kernel:
         if shape == "periodic":

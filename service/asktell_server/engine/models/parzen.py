@@ -1,7 +1,6 @@
 """A Parzen density: a mixture of one bump around each of some points, and an even part as the prior."""
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import logsumexp, ndtr, ndtri
 
 from asktell_server.engine.arrays import Array, Random
@@ -9,31 +8,38 @@ from asktell_server.engine.space import Space
 
 
 class Parzen:
-    """Bumps are normals, cut off at the bounds. `stray` is the chance that a category is drawn anew."""
+    """Bumps are normals, cut off at the bounds. `stray` is the chance that a category is drawn anew.
+
+    A bump is even in the parameters that do not apply at its centre.
+    """
 
     def __init__(self, space: Space, points: Array, weights: Array, widths: Array, stray: float) -> None:
-        self._space, self._points, self._stray = space, space.project(points), stray
+        self._space, self._points, self._widths, self._stray = space, space.project(points), widths, stray
         self._weights = np.append(weights, weights.mean()) / (weights.sum() + weights.mean())
-        self._centres, self._widths = self._points[:, ~space.categorical], widths[~space.categorical]
-        self._below, self._above = (ndtr((bound - self._centres) / self._widths) for bound in (0, 1))
+        self._applies = space.applies(self._points)
+        self._below, self._above = (ndtr((bound - self._points) / widths) for bound in (0, 1))
 
     def sample(self, count: int, rng: Random) -> Array:
         space, bumps = self._space, rng.choice(len(self._weights), count, p=self._weights)
-        rows, anywhere = np.minimum(bumps, len(self._points) - 1), space.sample(count, rng)
-        points = np.where(rng.random(anywhere.shape) < self._stray, anywhere, self._points[rows])
+        rows, shape = np.minimum(bumps, len(self._points) - 1), (count, space.dimensions)
+        centres, anywhere = self._points[rows], space.levels_at(rng.random(shape))
         offsets = ndtri(rng.uniform(self._below[rows], self._above[rows]))
-        points[:, ~space.categorical] = self._centres[rows] + self._widths * offsets
-        return np.where((bumps == rows)[:, None], space.project(points), anywhere)
+        drawn_anew = space.categorical & (rng.random(shape) < self._stray)
+        even = drawn_anew | (bumps != rows)[:, None] | ~self._applies[rows]
+        moved = np.where(space.categorical, centres, centres + self._widths * offsets)
+        return space.project(np.where(even, anywhere, moved))
 
     def log_density(self, points: Array) -> Array:
         """Relative to the even density."""
-        categorical, widths = self._space.categorical, self._widths
-        logs = -0.5 * cdist(points[:, ~categorical] / widths, self._centres / widths, "sqeuclidean")
-        logs -= np.log((2 * np.pi) ** 0.5 * widths * (self._above - self._below)).sum(axis=1)
-        if categorical.any():
-            same = np.log(self._stray + (1 - self._stray) * self._space.levels[categorical])
-            odds = same - np.log(self._stray)
-            logs += same.sum() - odds.sum() * cdist(
-                points[:, categorical], self._points[:, categorical], "hamming", w=odds
-            )
-        return logsumexp(np.pad(logs, [(0, 0), (0, 1)]), b=self._weights, axis=1)
+        applies, logs = self._space.applies(points), np.zeros((len(points), len(self._weights)))
+        for column in range(self._space.dimensions):
+            both = applies[:, column, None] & self._applies[:, column]
+            logs[:, :-1] += both * self._log_bumps(column, points[:, column, None] - self._points[:, column])
+        return logsumexp(logs, b=self._weights, axis=1)
+
+    def _log_bumps(self, column: int, offsets: Array) -> Array:
+        if self._space.categorical[column]:
+            same = self._stray + (1 - self._stray) * self._space.levels[column]
+            return np.where(offsets == 0, np.log(same), np.log(self._stray))
+        width, mass = self._widths[column], self._above[:, column] - self._below[:, column]
+        return -0.5 * np.square(offsets / width) - np.log((2 * np.pi) ** 0.5 * width * mass)

@@ -10,14 +10,16 @@ BOWL = 0.45  # the standard deviation of the prior mean over the space
 
 
 class Process:
-    """The kernels' sum has an unknown constant added, of the variance `offset`.
+    """The kernels' sum has an unknown constant added, of the mean `level` and the variance `offset`.
 
     theta holds the kernels' in order, and so starts with the length scales and the signal variance.
     A robust process expects a bowl, since people put their bounds around what they think is good.
     """
 
-    def __init__(self, main: Kernel, categorical: Mask, robust: bool = False, offset: float = 1.0) -> None:
-        self.main, self.categorical, self.offset = main, categorical, offset
+    def __init__(
+        self, main: Kernel, categorical: Mask, robust: bool = False, offset: float = 1.0, level: float = 0.0
+    ) -> None:
+        self.main, self.categorical, self.offset, self._level = main, categorical, offset, level
         kernels = [main]
         if robust and not categorical.all():
             kernels.append(Trend())
@@ -41,7 +43,7 @@ class Process:
         return gradient
 
     def mean(self, a: Points) -> Array:
-        return self._bowl * a.bowls.sum(axis=1)
+        return self._level + self._bowl * a.bowls.sum(axis=1)
 
     def mean_gradient(self, a: Points) -> Array:
         return a.pull_back(0.0, self._bowl)

@@ -115,7 +115,8 @@ class _Trainer:
         if largest := self._family.largest_group:
             groups = regrouped(best.evidence, np.array(best.fit.theta), largest)
             best = best if groups == best.fit.groups else self._fit(best.fit, groups=groups)
-        return (self._sift(best) if robust and count >= 8 else best).surrogate
+        sifts = robust and count >= 8 and not self._family.of_curves
+        return (self._sift(best) if sifts else best).surrogate
 
     def _fit(self, start: Fit, **changes: Any) -> _Candidate:
         """Without a theta it starts afresh. Costs are in the losses' units, so that any two fits compare."""

@@ -98,7 +98,7 @@ class Scaled:
     warp: Warp
 
     def standardize(self, losses: Array) -> Array:
-        return self.warp(self.excess(losses))
+        return self.warp(self.excess(losses).clip(0))
 
     def margin(self, amount: float) -> float:
         """An improvement on the best loss, on the warped scale."""

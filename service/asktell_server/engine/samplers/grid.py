@@ -16,7 +16,7 @@ FINEST = 2**22  # ticks on one parameter
 def grids(space: Space, size: int, seed: int, index: int) -> Iterator[Array]:
     """Each grid holds the points of the one before, which the batch then passes over."""
     counts, total = _counts(space, size), 0
-    while total < space.size and min(counts) < FINEST:
+    while total < math.prod(space.levels.tolist()) and min(counts) < FINEST:
         ticks = [space.ticks(column, count).tolist() for column, count in enumerate(counts)]
         total = math.prod(map(len, ticks))
         yield from _shuffled(ticks, seed, index)

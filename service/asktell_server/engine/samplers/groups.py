@@ -27,7 +27,7 @@ class ByGroups(Textbook):
             ranked = self._ranked(ground, outlook, kernel, group, picks)
             runners_up = ground.rng.integers(min(len(ranked), len(pool)), size=len(pool) - 1)
             pool[:, group] = ranked[[0, *runners_up]]
-        chosen = ground.first_allowed(pool, picks)
+        chosen = ground.first_allowed(ground.space.project(pool), picks)
         return (chosen, "gp") if len(chosen) else super().choose(ground, turn, picks)
 
     def _ranked(

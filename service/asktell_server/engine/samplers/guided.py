@@ -16,10 +16,8 @@ class Sampler(Protocol):
 
 def fill(sampler: Sampler, ground: Ground) -> None:
     batch = ground.batch
-    picks, turn = (
-        math.ceil(batch.missing / sampler.most_searches),
-        len(ground.model.history) + len(batch.choices),
-    )
+    picks = math.ceil(batch.missing / sampler.most_searches)
+    turn = ground.model.history.settings + len(batch.choices)
     for wishes in ground.less_and_less_choosy():
         while batch.missing and len(batch.add(*sampler.choose(wishes, turn, min(picks, batch.missing)))):
             turn += 1

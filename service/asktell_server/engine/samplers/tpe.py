@@ -11,8 +11,7 @@ from asktell_server.engine.models.results import MOST_MODELLED
 from asktell_server.engine.samplers.ground import MOST_BELIEVED, Ground
 from asktell_server.spec import parts
 
-GOOD_SHARE, MOST_GOOD = 0.12, 25
-CANDIDATES = 24  # for each pick
+MOST_GOOD = 25
 SCOTT = 0.7  # a bump's width, as a share of what Scott's rule gives
 NARROWEST = 1.7  # a bump's least width, over the number of results
 
@@ -21,17 +20,22 @@ class Tpe:
     most_searches = 32
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
-        space, (ranked, results) = ground.space, _ranked(ground)
-        count = min(math.ceil(GOOD_SHARE * results), MOST_GOOD)
+        space, options = ground.space, ground.model.history.definition.resolved_method.surrogate
+        assert isinstance(options, parts.Parzen)
+        if options.random_share and ground.rng.random() < options.random_share:
+            return ground.first_allowed(space.sample(options.samples * picks, ground.rng), picks), "random"
+        ranked, results = _ranked(ground)
+        count = min(math.ceil(options.good_share * results), MOST_GOOD)
         best, rest = ranked[:count], ranked[count:]
-        scott = SCOTT * best.std(axis=0) * count ** (-1 / (space.dimensions + 4))
+        spread = np.ma.array(best, mask=~space.applies(best)).std(axis=0).filled(0)
+        scott = SCOTT * spread * count ** (-1 / (space.dimensions + 4))
         widths = np.maximum(scott, NARROWEST / max(results, 10)).clip(0.5 / space.levels)
         stray = min(2 / (count + 1), 0.8)
         good = Parzen(space, best, np.arange(count, 0, -1.0) ** 3, widths, stray)
         bad = Parzen(space, rest, np.ones(len(rest)), widths, stray)
         ratio = ground.wary(stepwise(lambda points: good.log_density(points) - bad.log_density(points)))
         for draw in (good.sample, space.sample):
-            pool = draw(CANDIDATES * picks, ground.rng)
+            pool = draw(options.samples * picks, ground.rng)
             if len(pool := pool[ground.allows(pool)]):
                 break
         return ground.take(pool, ratio(pool).value, picks), "tpe"

@@ -50,7 +50,8 @@ def improve(
     rng: Random,
 ) -> Array:
     """Better points than the starts: up the gradient in ordered parameters, then by steps and categories."""
-    climbed = space.project(_climb(acquisition, starts, box, space.varying & ~space.categorical))
+    ordered = space.varying & ~space.categorical
+    climbed = space.project(_climb(acquisition, starts, box, space.applies(starts) & ordered))
     if space.continuous[space.varying].all():
         return climbed
     point = climbed[acquisition(climbed).value.argmax()]
@@ -60,22 +61,23 @@ def improve(
         if best == 0:
             break
         point = options[best]
-    return np.vstack([climbed, _climb(acquisition, point[None], box, space.continuous), point])
+    refined = _climb(acquisition, point[None], box, space.applies(point[None]) & space.continuous)
+    return np.vstack([climbed, refined, point])
 
 
 def _climb(acquisition: Acquisition, starts: Array, box: Box, free: Mask) -> Array:
-    """All starts climb in one call, as the sum of their values."""
+    """All starts climb in one call, as the sum of their values. `free` has a row for each."""
     if not free.any():
         return starts
 
     def placed(flat: Array) -> Array:
         points = starts.copy()
-        points[:, free] = flat.reshape(len(starts), -1)
+        points[free] = flat
         return points
 
     def cost(flat: Array) -> tuple[float, Array]:
         value, gradient = acquisition(placed(flat))
-        return -float(value.sum()), -gradient()[:, free].ravel()
+        return -float(value.sum()), -gradient()[free]
 
-    low, high = (np.tile(bound[free], len(starts)) for bound in box)
-    return placed(descend(cost, starts[:, free].ravel(), low, high, STEPS)[0])
+    low, high = (np.broadcast_to(bound, free.shape)[free] for bound in box)
+    return placed(descend(cost, starts[free], low, high, STEPS)[0])

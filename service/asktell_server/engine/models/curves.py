@@ -1,0 +1,79 @@
+"""One GP over settings and fidelities.
+
+u      a point's last coordinate, its brevity: 0 at full fidelity and 1 at the lowest
+link   the correlation of two fidelities
+early  min(u, u'), the covariance of what fades as a run goes on
+
+The covariance is link (the settings' + a run's luck) + a shared curve + early (a trend + a run's walk).
+Only the first term reaches full fidelity.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from asktell_server.engine.arrays import Array, Mask
+from asktell_server.engine.models.gp import Posterior
+from asktell_server.engine.models.kernels import Covariance, Kernel, Points, Trend, matern32
+from asktell_server.engine.models.prior import Prior
+from asktell_server.engine.models.process import Process
+
+FULL_LEVEL, DESCENT = -1.1, 1.8  # the prior mean at full fidelity, and how much higher it is at the lowest
+BEND = 0.3  # of the shared curve's variance, beside its slope's
+EARLY_TREND = Prior.single(mean=0, sd=1.5, low=-12, high=3)
+PRIOR = Prior.join(
+    Prior.single(mean=0.8, sd=0.7, low=-3, high=4),  # the link's length scale
+    Prior.single(mean=-4, sd=1.5, low=-14, high=2),  # luck
+    Prior.single(mean=0, sd=1.5, low=-8, high=4),  # the shared curve
+    Prior.single(mean=-3, sd=1.5, low=-14, high=2),  # the walk
+    EARLY_TREND,
+    EARLY_TREND,
+)
+
+
+class CurveProcess(Process):
+    """theta holds that of `full`, the process at full fidelity, and then what PRIOR lists."""
+
+    def __init__(self, main: Kernel, categorical: Mask) -> None:
+        self.full = Process(main, categorical, robust=True, level=FULL_LEVEL)
+        self.categorical, self.prior = np.append(categorical, False), Prior.join(self.full.prior, PRIOR)
+
+    def _settings(self, a: Points) -> Points:
+        return self.full.points(a.x[:, :-1])
+
+    def mean(self, a: Points) -> Array:
+        return self.full.mean(self._settings(a)) + DESCENT * a.x[:, -1]
+
+    def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
+        """It has no gradient in the points, since searches run at full fidelity."""
+        (inner, own), u, v = np.split(theta, [-len(PRIOR)]), a.x[:, -1, None], b.x[:, -1]
+        left, right, early = self._settings(a), self._settings(b), np.minimum(u, v)
+        settings, trend = self.full.covariance(inner, left, right), Trend().covariance(own[4:], left, right)
+        r2, same = np.square((u - v) / np.exp(own[0])), cdist(left.x, right.x, "sqeuclidean") == 0
+        (link, slope), luck, walk = matern32(r2), np.exp(own[1]) * same, np.exp(own[3]) * same * early
+        lasting, shared = settings.value + luck, np.exp(own[2]) * (u * v + BEND * early)
+
+        def by_theta(weights: Array) -> Array:
+            terms = (-2 * r2 * slope * lasting, link * luck, shared, walk)
+            by_own = [np.vdot(weights, term) for term in terms]
+            return np.concatenate(
+                [settings.by_theta(weights * link), by_own, trend.by_theta(weights * early)]
+            )
+
+        return Covariance(link * lasting + shared + early * trend.value + walk, by_theta, lambda _: 0.0)
+
+
+def at_full_fidelity(curves: Posterior, settings: Array) -> tuple[Posterior, float]:
+    """An ordinary posterior with `fitted` at some settings, and the variance of a run's luck.
+
+    A setting's covariance with a known point is the ordinary one times the link, which the weights take in.
+    """
+    assert isinstance(curves.process, CurveProcess)
+    full, (inner, own) = curves.process.full, np.split(curves.theta, [-len(PRIOR)])
+    link = matern32(np.square(curves.known.x[:, -1] / np.exp(own[0])))[0]
+    known = full.points(curves.known.x[:, :-1])
+    posterior = replace(
+        curves, process=full, theta=inner, known=known, root=curves.root * link, alpha=curves.alpha * link
+    )
+    return replace(posterior, fitted=posterior.mean(settings)), float(np.exp(own[1]))

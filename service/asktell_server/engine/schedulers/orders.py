@@ -1,0 +1,63 @@
+"""What the schedulers share: the orders that they give, and the trials that could go further."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import chain, repeat
+
+import numpy as np
+
+from asktell_server.engine.arrays import Rows
+from asktell_server.engine.history import History
+from asktell_server.engine.purse import Purse
+from asktell_server.spec.replies import Mark
+
+
+@dataclass(frozen=True)
+class Order:
+    """To run a new setting, or that of the trial in the row `parent`."""
+
+    fidelity: float = 0
+    parent: int | None = None
+    bracket: int | None = None
+    bars: list[Mark] = field(default_factory=list)
+
+    @property
+    def new(self) -> bool:
+        return self.parent is None
+
+
+def paused(history: History) -> tuple[Rows, Rows]:
+    """The last trials of the chains that could go further, and the rungs that they have passed.
+
+    A chain ends with a failure, and with a trial that gets no further than those before it.
+    """
+    runs, rungs = history.runs, history.definition.rungs
+    passed = np.searchsorted(rungs, np.nan_to_num(runs.reached), "right") - 1
+    tips, before = runs.last_of_each_chain(history.trials.taken), np.full(len(passed), -1)
+    # A late result and its reissue are the same step.
+    earlier = np.setdiff1d(
+        np.arange(len(passed)), [*tips, *(history.trials.parents[history.trials.again] - 1)]
+    )
+    np.maximum.at(before, runs.roots[earlier], passed[earlier])
+    tips = tips[(before[runs.roots[tips]] < passed[tips]) & (passed[tips] < len(rungs) - 1)]
+    tips = tips[history.space.contains(history.trials.points[tips])]
+    return tips, passed[tips]
+
+
+def leader(history: History) -> int | None:
+    """The best of the paused trials that have come furthest."""
+    rows, passed = paused(history)
+    return int(rows[np.lexsort([history.runs.losses[rows, passed], -passed])[0]]) if len(rows) else None
+
+
+def never_waiting(promotions: Iterable[Order], new: Order, high: float, purse: Purse) -> Iterator[Order]:
+    """Promotions, and then new settings. A short run is in vain unless it leaves enough for a full one."""
+    for order in chain(promotions, repeat(new)):
+        if order.fidelity < high and purse.fidelity < order.fidelity + high:
+            if order.new:
+                return
+            order = replace(order, fidelity=high)
+        if not purse.affords(order.fidelity, order.new):
+            return
+        purse.pay(order.fidelity, order.new)
+        yield order
