@@ -12,7 +12,7 @@ from hypothesis import settings
 import asktell
 from asktell_server.process import ServerProcess
 from asktell_server.storage.database import Database
-from helpers import Api
+from helpers import LONG, Api
 from postgres import INITDB, Postgres
 
 signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
@@ -23,7 +23,13 @@ settings.load_profile("seeded")
 def pytest_generate_tests(metafunc):
     """Tests run on SQLite. Those of a module that sets ON_BOTH_DATABASES run on PostgreSQL too."""
     if getattr(metafunc.module, "ON_BOTH_DATABASES", False) and "kind" in metafunc.fixturenames:
-        metafunc.parametrize("kind", ["sqlite", "postgres"], indirect=True, scope="module")
+        quick = metafunc.definition.get_closest_marker("quickly_on")
+        metafunc.parametrize(
+            "kind",
+            quick.args if quick and not LONG else ["sqlite", "postgres"],
+            indirect=True,
+            scope="module",
+        )
 
 
 @pytest.fixture(scope="module")

@@ -100,6 +100,7 @@ def test_where_a_token_goes(caller):
         asktell.Client(str(nobody.base_url)).studies()
 
 
+@pytest.mark.quickly_on("sqlite")
 def test_tokens_from_the_command_line_take_effect_and_the_server_never_reopens(own_server):
     def token(*arguments):
         return command("token", *arguments, "--database", own_server.database)

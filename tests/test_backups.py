@@ -37,6 +37,7 @@ def test_a_backup_under_load_holds_all_that_was_acknowledged_before(server, tmp_
     assert all(stored[trial.id - 1].values == trial.values for trial in before)
 
 
+@pytest.mark.quickly_on("postgres")
 def test_a_moved_study_is_the_same_and_goes_on_as_it_would_have(server, api, tmp_path):
     with ServerProcess(tmp_path / "laptop.db") as laptop, Api(laptop.url) as old:
         study, _ = old.create(budget=30), old.create(name="left behind")
@@ -121,7 +122,7 @@ def test_a_mistyped_database_gives_no_empty_backup(url, tmp_path):
 
 @pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").glob("*.json")), ids=lambda path: path.stem)
 def test_what_each_schema_stored_opens_whole(url, stored):
-    """Each file holds the rows of a populated database, and what the server said of its study."""
+    """Each file holds the rows of a populated database, and what the server said of its studies."""
     record = json.loads(stored.read_text(encoding="utf-8"))
     with Database(url) as database:
         with database.backend.migrating() as connection:
@@ -135,10 +136,14 @@ def test_what_each_schema_stored_opens_whole(url, stored):
         with database.read() as transaction:
             assert {table: transaction.connection.execute(select(table)).all() for table in before} == before
     with ServerProcess(url) as server, Api(server.url, record["token"]) as api:
+        for said in record["studies"]:
+            study = Study(api, said["study"]["name"])
+            for was, now in zip(
+                [said["study"], *said["trials"]], [study.get(), *study.trials()], strict=True
+            ):
+                assert was.items() <= now.items()
+            for trial, curve in said["curves"].items():
+                assert study.get(f"trials/{trial}/reports")["reports"] == curve
         study = Study(api, "coating")
-        for was, now in zip(
-            [record["study"], *record["trials"]], [study.get(), *study.trials()], strict=True
-        ):
-            assert was.items() <= now.items()
         assert ok(study.post("ask", request_id="k"))["trials"][0]["id"] == 1
         assert [trial["proposed_by"] for trial in study.ask(2)] == ["reissue", "gp"]

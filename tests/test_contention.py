@@ -4,9 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import chain
 
+import pytest
+
 from asktell_server.process import ServerProcess
 from asktell_server.storage.database import Database
-from helpers import Api, Study, at_once, bowl, definition, ok
+from helpers import LONG, Api, Study, at_once, bowl, definition, ok
 
 ON_BOTH_DATABASES = True
 ORIGIN = {"x": 0, "y": 0}
@@ -25,8 +27,8 @@ def test_workers_that_start_together_make_one_study(api):
     assert len({reply.json()["uid"] for reply in replies}) == 1
 
 
-def test_workers_on_two_servers_spend_the_budget_exactly(own_server, kind):
-    budget = 500 if kind == "postgres" else 120
+def test_workers_on_two_servers_spend_the_budget_exactly(own_server):
+    budget = 500 if LONG else 120
     with ServerProcess(own_server.database) as second, Api(own_server.url) as one, Api(second.url) as other:
         study = one.create(budget=budget)
         views = [study, Study(other, study.name)] * 32
@@ -48,6 +50,7 @@ def test_each_of_simultaneous_tells_stands_or_falls_alone(api):
     assert sorted(told, key=lambda trial: trial["id"]) == study.trials()
 
 
+@pytest.mark.quickly_on("sqlite")
 def test_restarts_and_reads_change_no_suggestion(api, own_server):
     def untidy(params):
         return None if params["x"] > 0.8 else bowl(params)
@@ -64,6 +67,7 @@ def test_restarts_and_reads_change_no_suggestion(api, own_server):
         assert settings + study.run(untidy, 3) == expected
 
 
+@pytest.mark.quickly_on("postgres")
 def test_pending_trials_and_stored_replies_outlive_a_crash(own_server):
     with Api(own_server.url) as http:
         study = http.create()

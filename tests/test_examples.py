@@ -27,11 +27,9 @@ def optimize_table(path, *options):
     return python("examples/optimize_table.py", path, "--maximize", "yield", *options)
 
 
-def readme_block(language, containing):
-    blocks = re.findall(
-        rf"```{language}\n(.*?)```", (ROOT / "README.md").read_text(encoding="utf-8"), re.DOTALL
-    )
-    return next(block for block in blocks if containing in block)
+def block(language, containing, page="README.md"):
+    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
+    return next(each for each in blocks if containing in each)
 
 
 def test_the_demo():
@@ -50,7 +48,7 @@ def test_the_textbook_runs(tmp_path):
 
 @pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
 def test_the_readmes_curl_calls(server):
-    script = readme_block("sh", "curl").replace("localhost:8000", server.url)
+    script = block("sh", "curl").replace("localhost:8000", server.url)
     ended = subprocess.run(
         script, shell=True, capture_output=True, text=True, env=os.environ | {"no_proxy": "*"}
     )
@@ -58,7 +56,7 @@ def test_the_readmes_curl_calls(server):
 
 
 def test_the_readmes_python(server):
-    ended = python("-c", readme_block("python", "create_study"), env=os.environ | {"ASKTELL_URL": server.url})
+    ended = python("-c", block("python", "create_study"), env=os.environ | {"ASKTELL_URL": server.url})
     assert "Recommended: trial" in ended.stdout, ended.stderr
 
 
@@ -100,3 +98,16 @@ def test_real_reaction_yields():
     assert float(re.search(r"Mean best yield in 2 of 2 studies: ([\d.]+)", ended.stdout)[1]) > 75, (
         ended.stdout
     )
+
+
+def test_the_training_pages_python(server):
+    ended = python(
+        "-c", block("python", "Fidelity", "docs/training.md"), env=os.environ | {"ASKTELL_URL": server.url}
+    )
+    assert "fidelity 27" in ended.stdout, ended.stderr
+
+
+def test_the_digits_example():
+    ended = python("examples/digits.py", "--epochs=100")
+    assert float(re.search(r"loss = ([\d.]+), fidelity 27", ended.stdout)[1]) < 0.5, ended.stderr
+    assert 73 < int(re.search(r"(\d+) epochs tried", ended.stdout)[1]) <= 100

@@ -18,6 +18,7 @@ from helpers import LONG, Api, definition, edit, rows
 from load import Fleet
 from postgres import Postgres
 from proxy import LossyProxy
+from racer import race
 from training import epochs
 
 ON_BOTH_DATABASES = True
@@ -100,11 +101,6 @@ def test_a_write_that_fails_at_any_statement_changes_nothing(database, tmp_path)
             assert rows(database) != before
     finally:
         event.remove(Engine, "before_cursor_execute", fail_once)
-
-
-def race(url, barrier, requests):
-    with Api(url) as api:
-        return [(barrier.wait(60), api.post(path, json=body).status_code)[1] for path, body in requests]
 
 
 def test_of_conflicting_requests_across_processes_exactly_one_wins(server, api):

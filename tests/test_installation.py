@@ -8,7 +8,7 @@ import venv
 
 import pytest
 
-from helpers import ROOT
+from helpers import LONG, ROOT
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI"), reason="slow and needs the network; set CI=1 to run"
@@ -41,6 +41,9 @@ def git_url():
     return f"git+{ROOT.resolve().as_uri()}"
 
 
+@pytest.mark.skipif(
+    not LONG, reason="the Dockerfile's test installs the server too; set ASKTELL_LONG_TESTS=1"
+)
 def test_an_installed_server_runs_a_study(tmp_path):
     """pip builds a wheel on the way."""
     programs = install(tmp_path / "environment", git_url())

@@ -93,6 +93,7 @@ def test_a_batch_holds_each_reissue_once_beside_new_settings(api):
     assert sorted(trial["params"]["c"] for trial in again) == list("abcde")
 
 
+@pytest.mark.quickly_on("postgres")
 def test_the_servers_downtime_does_not_count(own_server):
     with Api(own_server.url) as api:
         study = api.create()

@@ -76,6 +76,7 @@ def test_how_far_a_trial_ran(api, told, ends):
     refused(study.post("trials/1/report", fidelity=5, value=1), 409, "no more reports")
 
 
+@pytest.mark.quickly_on("postgres")
 def test_reports_renew_a_lease_and_a_late_one_is_kept(api):
     study = api.create(fidelity=epochs(99, 99), lease_seconds=1.5)
     study.ask()
@@ -112,6 +113,7 @@ def test_a_job_that_ignores_its_fidelity_runs_while_it_is_among_the_best(api, si
     assert study.tell(trial=4, value=0)["fidelity"] == 9
 
 
+@pytest.mark.quickly_on("postgres")
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_default_stops_a_hopeless_run_and_never_the_leader(api, sign):
     study = api.create(fidelity=epochs(9), budget=12, goal=["maximize", "minimize"][sign > 0])

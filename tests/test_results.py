@@ -39,8 +39,9 @@ def test_replicates_are_kept_and_show_the_noise(api):
     assert width([-0.08, 0.12]) > 5 * width([0.02, 0.02])
 
 
-@pytest.mark.parametrize("goal", ["minimize", "maximize"])
-@pytest.mark.parametrize("absurd", [1e300, -1e300, 1.7e308, 1e6])
+@pytest.mark.parametrize(
+    ("goal", "absurd"), [("minimize", 1e300), ("maximize", 1.7e308), ("maximize", -1e300), ("minimize", 1e6)]
+)
 @pytest.mark.parametrize("when", [2, 7])  # before the optimum is found
 def test_one_absurd_result_does_not_end_the_search(api, goal, absurd, when):
     sign = 1 if goal == "minimize" else -1

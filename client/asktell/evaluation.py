@@ -1,6 +1,7 @@
 """Calls the objective, here or on an executor, and tells its own failures from the executor's."""
 
 import inspect
+import math
 import traceback
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
@@ -12,6 +13,9 @@ from asktell.records import RunningTrial, Trial
 
 if TYPE_CHECKING:
     from asktell.study import Study
+
+NOTE_LENGTH = 2000
+RESERVED = ("trial", "state", "uid")
 
 Objective = Callable[..., Any]
 
@@ -65,6 +69,19 @@ def evaluate(objective: Objective, params: dict[str, Any]) -> Any:
 
 def failure(error: Exception) -> Failure:
     return Failure("".join(traceback.format_exception_only(error)).strip(), error)
+
+
+def sorted_out(study: "Study", returned: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+    """Values, and metadata: whatever an objective returns beside its numbers, so that it costs no result."""
+    objectives, values, metadata = {objective["name"] for objective in study.objectives}, {}, {}
+    taken = {*RESERVED, *(parameter["name"] for parameter in study.parameters)}
+    for name, value in zip(returned, map(scalar, returned.values()), strict=True):
+        measured = isinstance(value, SupportsFloat) and not isinstance(value, bool) and math.isfinite(value)
+        if name in objectives or (measured and name not in taken):
+            values[name] = value
+        else:
+            metadata[name] = str(value)[:NOTE_LENGTH]
+    return values, metadata
 
 
 def evaluate_on(executor: Executor, objective: Objective, params: dict[str, Any]) -> Future[Any]:

@@ -36,6 +36,8 @@ def check(study: Study, command: Sequence[str]) -> None:
             choices = ", ".join(f"{{{name}}}" for name in near)
             raise ValueError(f"{{{whole[1]}}} is unknown; use {choices}, or double the braces to keep them")
     used = {match["name"] for argument in command for match in PLACEHOLDER.finditer(argument)}
+    if study.fidelity and not used & {"fidelity", study.fidelity["name"]}:
+        logger.warning("The command has no {fidelity}; it must read ASKTELL_FIDELITY, or report as it goes")
     if unused := [each["name"] for each in study.parameters if each["name"] not in used]:
         logger.warning(
             "The command has no placeholder for %s; it must read ASKTELL_PARAMS", ", ".join(unused)

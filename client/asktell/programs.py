@@ -13,7 +13,8 @@ from contextlib import contextmanager, suppress
 from queue import Empty, Queue
 from typing import IO, Any
 
-from asktell.output import Reader
+from asktell.evaluation import sorted_out
+from asktell.output import Reader, Result
 from asktell.placeholders import check, filled
 from asktell.records import RunningTrial, Trial
 from asktell.study import Study
@@ -50,12 +51,7 @@ class Program:
         with self._started(trial) as process:
             try:
                 for line in self._lines(process, errors.add):
-                    result = reader.read(line)
-                    if (
-                        result
-                        and result.fidelity is not None
-                        and trial.report(result.fidelity, result.values)
-                    ):
+                    if (result := reader.read(line)) and self._stops(trial, result):
                         return result.values
             except TimeoutError:
                 raise ProgramFailed(f"it ran for over {self._timeout:g} s{errors}") from None
@@ -65,6 +61,11 @@ class Program:
             return reader.last()
         except ValueError as error:
             raise ProgramFailed(f"{error}{errors}") from None
+
+    def _stops(self, trial: RunningTrial, result: Result) -> bool:
+        if result.fidelity is None:
+            return False
+        return trial.report(result.fidelity, sorted_out(self._study, result.values)[0])
 
     @contextmanager
     def _started(self, trial: Trial) -> Iterator["subprocess.Popen[str]"]:

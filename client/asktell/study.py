@@ -35,7 +35,7 @@ class Details(TypedDict, total=False):
     """What may be told beside a result."""
 
     sd: Values
-    fidelity: float
+    fidelity: float | None
     excluded: bool
     note: str
     metadata: Mapping[str, Any]

@@ -1,6 +1,5 @@
 """The workers of `Study.optimize`. Each asks, has the objective evaluated, and tells."""
 
-import math
 import os
 import socket
 import threading
@@ -8,11 +7,11 @@ import uuid
 from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import TYPE_CHECKING, Any
 
-from asktell.connection import logger, scalar
+from asktell.connection import logger
 from asktell.errors import AsktellError, Conflict, Done, Invalid, ObjectiveFailed, Unavailable
-from asktell.evaluation import Call, Failure, evaluate, evaluate_on, failure
+from asktell.evaluation import NOTE_LENGTH, Call, Failure, evaluate, evaluate_on, failure, sorted_out
 from asktell.heartbeats import heartbeats
 from asktell.progress import Display
 from asktell.records import Trial
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from asktell.study import Study
 
 MOST_FAILURES = 20  # in a row
-NOTE_LENGTH = 2000
 SIGNAL_SECONDS = 0.5  # for a signal to reach us, after it has killed the objective's subprocess
 CLEAN_UP_SECONDS = 3.0  # how long an interruption waits for an absent server
 
@@ -245,17 +243,10 @@ class Worker:
 
 
 def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
-    """Whatever an objective returns beside its numbers becomes metadata, and costs no result."""
     if returned is None and study.fidelity:
         return study.finish(trial)
     if not isinstance(returned, Mapping):
         return study.tell(trial, returned)
-    objectives = {objective["name"] for objective in study.objectives}
-    values, metadata = {}, {}
-    for name, value in zip(returned, map(scalar, returned.values()), strict=True):
-        measured = isinstance(value, SupportsFloat) and not isinstance(value, bool) and math.isfinite(value)
-        if name in objectives or (measured and name not in trial.params):
-            values[name] = value
-        else:
-            metadata[name] = str(value)[:NOTE_LENGTH]
-    return study.tell(trial, values, metadata=metadata)
+    values, metadata = sorted_out(study, returned)
+    how_far = values.pop(study.fidelity["name"], None) if study.fidelity else None
+    return study.tell(trial, values, metadata=metadata, fidelity=how_far)

@@ -136,6 +136,10 @@ class Definition(Declared):
     def _comparable(self) -> dict[str, Any]:
         fields = self.model_dump(include=set(Definition.model_fields))
         by_name = {key: {item["name"]: item for item in fields[key]} for key in ("parameters", "objectives")}
+        for parameter in fields["parameters"]:  # the order of a condition's values says nothing
+            parameter["when"] = {
+                name: sorted(each, key=repr) for name, each in (parameter["when"] or {}).items()
+            }
         return fields | by_name | {"method": self.resolved_method.model_dump()}
 
 

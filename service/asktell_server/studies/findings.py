@@ -145,6 +145,8 @@ def _check_outcome_names(definition: Definition, trial: Trial, values: dict[str,
     for name in values:
         if name in definition.parameter_by_name:
             raise Invalid(f"values holds the parameter {show(name)}; move it to params")
+        if definition.fidelity and name == definition.fidelity.name:
+            raise Invalid(f"values holds the fidelity {show(name)}; move it to fidelity")
         if empty and name not in definition.outcomes and (meant := nearest(name, empty, cutoff=0.75)):
             raise Invalid(f"values holds {show(name)} but not {show(meant)}; did you mean {show(meant)}?")
 

@@ -91,7 +91,8 @@ class Forecast:
         end, variance = mean[:, -1:], covariance.diagonal(axis1=1, axis2=2).clip(LEAST_VARIANCE)
         spread, link = variance[:, :-1] + self._curves.noise, covariance[:, -1, :-1].clip(LEAST_VARIANCE)
         left = (variance[:, -1:] - link**2 / spread).clip(LEAST_VARIANCE) ** 0.5
-        least = np.minimum(self._hopes(end, variance[:, -1:]), self._hope_of_fresh) + np.log(SHARE)
+        least = np.minimum(self._hopes(end, variance[:, -1:]), self._hope_of_fresh) + np.log(BAR_SHARE)
+        least = least + SUNK * np.log(1 - levels / self._rungs[-1])
         worst_end = self._best - left * np.interp(least - np.log(left), log_h(Z)[0], Z)
         bars = mean[:, :-1] + np.minimum((worst_end - end) * spread / link, SURPRISE * spread**0.5)
         losses = self._curves.excess.inverse(self._curves.warp.inverse(bars.clip(self._best)))
@@ -138,4 +139,5 @@ class Forecast:
         return means, covariances
 
 
-STEPWISE = True
+STEPWISE = False
+BAR_SHARE, SUNK = 0.7, 0
