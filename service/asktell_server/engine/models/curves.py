@@ -23,10 +23,10 @@ FULL_LEVEL, DESCENT = -1.1, 1.8  # the prior mean at full fidelity, and how much
 BEND = 0.3  # of the shared curve's variance, beside its slope's
 EARLY_TREND = Prior.single(mean=0, sd=1.5, low=-12, high=3)
 PRIOR = Prior.join(
-    Prior.single(mean=0.8, sd=0.7, low=-3, high=4),  # the link's length scale
+    Prior.single(mean=1.2, sd=0.7, low=-3, high=4),  # the link's length scale
     Prior.single(mean=-4, sd=1.5, low=-14, high=2),  # luck
     Prior.single(mean=0, sd=1.5, low=-8, high=4),  # the shared curve
-    Prior.single(mean=-3, sd=1.5, low=-14, high=2),  # the walk
+    Prior.single(mean=-4, sd=1.5, low=-14, high=2),  # the walk
     EARLY_TREND,
     EARLY_TREND,
 )

@@ -18,7 +18,7 @@ from asktell_server.engine.purse import Purse
 from asktell_server.engine.schedulers.orders import Order, never_waiting, paused
 from asktell_server.spec.replies import Mark
 
-SHARE = 0.7  # of a new setting's expected improvement, that a run must promise
+SHARE = 0.6  # of a new setting's expected improvement, that a run must promise
 OUTSIDE_CHANCE = 1.0  # standard deviations behind the best, up to which runs go on once no new setting can
 PATIENCE = 3.0  # full runs' worth of short ones, after which the favourite is run to the end
 SURPRISE = 4.0  # standard deviations above its forecast, past which a report stops any run
@@ -61,11 +61,8 @@ class Forecast:
             worthy = self._mean - OUTSIDE_CHANCE * self._variance**0.5 < self._best
         if self._overdue and self.favourite is not None:
             worthy &= self._paused != self.favourite
-            stepwise = not self._finished.any() and STEPWISE
-            yield Order(
-                self._rungs[self._passed[self._mean.argmin()] + 1] if stepwise else high, self.favourite
-            )
-        for index in np.argsort(-hopes)[: worthy.size]:
+            yield Order(high, self.favourite)
+        for index in np.argsort(-hopes):
             if worthy[index]:
                 next_rung = self._rungs[self._passed[index] + 1]
                 yield Order(high if self.watches else next_rung, int(self._paused[index]))
@@ -91,8 +88,7 @@ class Forecast:
         end, variance = mean[:, -1:], covariance.diagonal(axis1=1, axis2=2).clip(LEAST_VARIANCE)
         spread, link = variance[:, :-1] + self._curves.noise, covariance[:, -1, :-1].clip(LEAST_VARIANCE)
         left = (variance[:, -1:] - link**2 / spread).clip(LEAST_VARIANCE) ** 0.5
-        least = np.minimum(self._hopes(end, variance[:, -1:]), self._hope_of_fresh) + np.log(BAR_SHARE)
-        least = least + SUNK * np.log(1 - levels / self._rungs[-1])
+        least = np.minimum(self._hopes(end, variance[:, -1:]), self._hope_of_fresh) + np.log(SHARE)
         worst_end = self._best - left * np.interp(least - np.log(left), log_h(Z)[0], Z)
         bars = mean[:, :-1] + np.minimum((worst_end - end) * spread / link, SURPRISE * spread**0.5)
         losses = self._curves.excess.inverse(self._curves.warp.inverse(bars.clip(self._best)))
@@ -137,7 +133,3 @@ class Forecast:
                 "iaib->iab", posterior.covariance(x).reshape(2 * (len(some), length))
             )
         return means, covariances
-
-
-STEPWISE = False
-BAR_SHARE, SUNK = 0.7, 0
