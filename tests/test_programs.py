@@ -94,7 +94,7 @@ sys.exit(3 * (trial == 2))
 
 @posix_only
 @pytest.mark.parametrize(
-    ("number", "state", "workers"), [("SIGINT", "cancelled", 2), ("SIGTERM", "expired", 1)]
+    ("number", "state", "workers"), [("SIGINT", "cancelled", 2), ("SIGHUP", "expired", 1)]
 )
 def test_a_signal_ends_the_programs_and_fails_no_trial(client, server, number, state, workers):
     study = create(client)
@@ -107,6 +107,22 @@ def test_a_signal_ends_the_programs_and_fails_no_trial(client, server, number, s
         runner.send_signal(getattr(signal, number))
         assert runner.wait(60)
     assert ([trial.state for trial in study.trials()], all(map(is_gone, pids))) == ([state] * workers, True)
+
+
+@posix_only
+def test_a_wrappers_children_may_finish_their_output_and_their_checkpoint(client, server, tmp_path):
+    study = create(client, budget=2)
+    script = """
+    if [ $1 = 1 ]; then (sleep 0.3; echo loss=1) & exit; fi
+    (trap 'sleep 0.3; touch saved; exit' TERM; sleep 600 & wait)
+    echo loss=2
+    """
+    options = [f"--url={server.url}", "--timeout=1", "--workers=2"]
+    command("run", study.name, *options, "--", "sh", "-c", script, "{x}", "{trial}", cwd=tmp_path)
+    assert ([trial.values for trial in study.trials()], (tmp_path / "saved").exists()) == (
+        [{"loss": 1}, {}],
+        True,
+    )
 
 
 def test_a_program_that_prints_its_curve_is_stopped_early(client, server):
@@ -126,27 +142,35 @@ for epoch in range(1, int(sys.argv[2]) + 1):
     ("given", "words"),
     [
         ([sys.executable, "--rate={rat}", "{epochs}"], "use {rate}"),
-        (["no-such-program", "{rate}", "{epochs}"], "no program"),
+        (["no-such-program", "{rate}", "{epochs}"], "cannot be started"),
     ],
 )
 def test_a_mistaken_command_spends_no_budget(client, server, given, words):
     study = create(client, {"rate": asktell.Float(0, 1)}, fidelity=EPOCHS)
     ended = command("run", study.name, f"--url={server.url}", "--", *given)
-    assert (ended.returncode, words in ended.stderr, study.trials()) == (1, True, []), ended.stderr
+    assert (ended.returncode, words in ended.stderr) == (1, True), ended.stderr
+    assert {trial.state for trial in study.trials()} <= {"cancelled"}
 
 
 @pytest.mark.parametrize(
     ("output", "expected"),
     [
         ("starting\n0.5\nDone.", 0.5),
-        ("loss=9\n-1e-3\r", -0.001),
+        ("[1] -1e-3\r", -0.001),
+        ("loss=0.251\n0.25123", 0.25123),
+        ("loss =\n\n    0.4100\n\nepochs =\n\n    9", 0.41),
+        ("step=9,loss=0.41,acc=0.9\ntrain loss: 0.05", 0.41),
+        ('{"metrics": {"loss": "0.41"}}', 0.41),
+        ("loss=1\nloss: tensor(0.3) 120/500", 0.3),
+        ("loss=0.41\n42", "a bare number follows"),
+        ("loss =\n 1.0e-03 *\n 0.4100", "a bare number follows"),
+        *((f"loss=1\n{last}", "not one number") for last in ("0,41", "loss: 1 234.5", "loss: 91 / 100")),
         ("\x1b[32mLoss\x1b[0m : 0.5, val_loss: 7, train/loss=8", 0.5),
         ("{'loss': 0.5}", 0.5),
         ('{"loss": 0.5, "lr": 2}\n{"event": "end"}', 0.5),
-        ("loss=1\nloss: 0,35", "'0,35' is not a number"),
-        ("loss=1\nloss: tensor(0.3)", "not a number"),
-        ('{"loss": true}', "not a number"),
-        ("train loss: 1, test loss: 2", "twice"),
+        ("loss=1\nloss: 0,35", "'0,35' is not one number"),
+        ('{"loss": true}', "not one number"),
+        ("val loss: 1, test loss: 2", "twice"),
         ("", "no result"),
     ],
 )
@@ -155,7 +179,7 @@ def test_results_in_output(output, expected):
     for line in output.split("\n"):
         reader.read(line)
     if isinstance(expected, str):
-        with pytest.raises(ValueError, match=expected):
+        with pytest.raises(asktell.AsktellError, match=expected):
             reader.last()
     else:
         assert reader.last()["loss"] == expected

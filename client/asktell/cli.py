@@ -1,5 +1,7 @@
 """The asktell command."""
 
+import signal
+import sys
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -32,6 +34,10 @@ def run(
     quiet: Annotated[bool, Option("--quiet", help="Show neither progress nor the program's output.")] = False,
 ) -> None:
     """Run a program for trial after trial. The last result that it prints counts, such as loss=0.41."""
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
+        signal.signal(
+            signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM)
+        )  # the programs must end too
     try:
         joined = Client(url).study(study)
         with Program(joined, command, timeout, echo=not quiet) as program:

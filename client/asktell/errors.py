@@ -35,5 +35,9 @@ class Done(AsktellError):
     """There is nothing left to ask for: the budget is spent or the space exhausted."""
 
 
+class ProgramFailed(AsktellError):
+    """A program under `asktell run` crashed, ran out of time or printed no result."""
+
+
 class ObjectiveFailed(AsktellError):
     """`optimize` gave up, because the objective keeps failing. Its last error is the cause."""

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 from asktell.connection import scalar
+from asktell.errors import ProgramFailed
 from asktell.records import RunningTrial, Trial
 
 if TYPE_CHECKING:
@@ -68,7 +69,8 @@ def evaluate(objective: Objective, params: dict[str, Any]) -> Any:
 
 
 def failure(error: Exception) -> Failure:
-    return Failure("".join(traceback.format_exception_only(error)).strip(), error)
+    described = "".join(traceback.format_exception_only(error)).strip()
+    return Failure(str(error) if isinstance(error, ProgramFailed) else described, error)
 
 
 def sorted_out(study: "Study", returned: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:

@@ -1,68 +1,96 @@
 """Finds results in what a program prints: `0.41`, `loss: 0.41`, `epochs=9 loss=0.41`, or a JSON object."""
 
 import json
+import math
 import re
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from asktell.errors import ProgramFailed
 from asktell.study import Study
 
-COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\[1\] ")  # colours, and R's index
+LABEL = re.compile(r"\w+ =")  # MATLAB prints the value on a later line
+BARE = re.compile(r"[-+]?[\d.,]*\d(e[-+]?\d+)?|[-+]?(nan|inf)", re.IGNORECASE)
+NUMBER = re.compile(
+    r"""["'\[]? (?:[\w.]+\()?  # a quote, or tensor(
+    (?!\d{1,3}\s\d{3}\b)  # not 1 234
+    ((?>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)? | nan\b | inf\b)))
+    (?![,.:]\d | \s*[/x*\u00d7]\s*(?:\d|$))  # nor 0,41 or 1:30 or 9/10 or 4 x 10^-3""",
+    re.IGNORECASE | re.VERBOSE,
+)
+ROUNDING = 0.01  # within which a bare number repeats a named one
 
 
 class Result(NamedTuple):
     values: dict[str, Any]
-    fidelity: float | None  # if the line names it, which makes the line a report
+    fidelity: float | None = None  # if the line names it, which makes the line a report
 
 
 class Reader:
-    """The last line that holds a result counts."""
+    """The last line that holds a result counts. If that is unclear, no earlier one stands in for it."""
 
     def __init__(self, study: Study) -> None:
         self._objective: str = study.objectives[0]["name"]
-        self._fidelity: str | None = study.fidelity["name"] if study.fidelity else None
-        self._patterns = {
-            name: re.compile(rf"""(?<![\w/.-]){re.escape(name)}["']?\s*[:=]\s*(\S+)""", re.IGNORECASE)
-            for name in filter(None, (self._objective, self._fidelity))
-        }
+        self._fidelity: str = study.fidelity["name"] if study.fidelity else ""
+        self._label, self._named = "", list[float]()  # the latest value that came with the name, if any
         self._last: dict[str, Any] | None = None
-        self._trouble = f"it printed no result; print a last line such as {self._objective}=0.5"
+        self._trouble = "it printed no result"
 
     def read(self, line: str) -> Result | None:
-        line = COLOUR.sub("", line).strip()
-        try:
-            fields = self._fields(line)
-            if self._objective not in fields:
-                return None
-            fidelity = fields.pop(self._fidelity) if self._fidelity in fields else None
-            result = Result(
-                fields | {self._objective: _number(fields[self._objective])},
-                None if fidelity is None else _number(str(fidelity).partition("/")[0]),
-            )
-        except ValueError as error:
-            self._last, self._trouble = None, f"its last result is unclear, since {error}: {line[:200]!r}"
+        if not (line := DECORATION.sub("", line).strip()):
             return None
-        self._last = result.values
+        line, self._label = self._label + line, line if LABEL.fullmatch(line) else ""
+        try:
+            result = None if self._label else self._result(line)
+        except ValueError as error:
+            self._last, self._trouble = None, f"its last result is unclear, as {error}, in {line[:200]!r}"
+            return None
+        self._last = result.values if result else self._last
         return result
 
     def last(self) -> dict[str, Any]:
         if self._last is None:
-            raise ValueError(self._trouble)
+            raise ProgramFailed(f"{self._trouble}; print a last line such as {self._objective}=0.5")
         return self._last
 
-    def _fields(self, line: str) -> dict[Any, Any]:
-        with suppress(ValueError):
-            return {self._objective: float(line)}
-        with suppress(ValueError, RecursionError):
-            if isinstance(fields := json.loads(line), dict):
-                return fields
-        found = {name: pattern.findall(line) for name, pattern in self._patterns.items()}
-        if len(found[self._objective]) > 1:
+    def _result(self, line: str) -> Result | None:
+        if BARE.fullmatch(line):
+            value = _number(line)
+            if not all(math.isclose(value, named, rel_tol=ROUNDING) for named in self._named):
+                raise ValueError(f"a bare number follows another {self._objective}")
+            return Result({self._objective: value})
+        fields = _json_object(line)
+        texts = [fields[self._objective]] if self._objective in fields else _after(self._objective, line)
+        if not texts:
+            return None
+        if self._objective not in fields:
+            fields = {self._objective: texts[0]}
+            if self._fidelity and (progress := _after(self._fidelity, line)):
+                fields[self._fidelity] = progress[0].partition("/")[0]
+        self._named = [math.nan]
+        if len(texts) > 1:
             raise ValueError(f"it names {self._objective} twice")
-        return {name: texts[-1].rstrip(",;.)]}%") for name, texts in found.items() if texts}
+        fidelity = _number(fields.pop(self._fidelity)) if self._fidelity in fields else None
+        self._named = [_number(fields[self._objective])]
+        return Result(fields | {self._objective: self._named[0]}, fidelity)
 
 
-def _number(value: Any) -> float:
-    with suppress(ValueError):
-        return float(str(value))
-    raise ValueError(f"{value!r:.50} is not a number")
+def _json_object(line: str) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        return dict(json.loads(line, parse_int=float)) if line.startswith("{") else {}
+    return {}
+
+
+def _after(name: str, line: str) -> list[str]:
+    """What follows each `name:` or `name=`. Neither val_name nor train name is that name."""
+    mention = (
+        rf"""(?<![\w/.-])(?<!train )(?<!training ){re.escape(name)}["']?\s*[:=\u2502]\s*(?=(.{{0,60}}))"""
+    )
+    return re.findall(mention, line, re.IGNORECASE)
+
+
+def _number(text: Any) -> float:
+    if match := NUMBER.match(str(text)):
+        return float(match[1])
+    raise ValueError(f"{text!r:.30} is not one number")

@@ -12,7 +12,7 @@ from asktell.records import Trial
 from asktell.study import Study
 
 PLACEHOLDER = re.compile(r"\{\{(?P<escaped>\w+)\}\}|\{(?P<name>[^{}]+)\}")
-WHOLE_ARGUMENT = re.compile(r"(?:[\w.-]+=)?\{(\w+)\}")
+WHOLE_ARGUMENT = re.compile(r"(?:[\w.-]+=)?\{(\w+(?::[\d.]+\w?)?)\}")
 
 
 def _values(study: Study, trial: Trial | None) -> dict[str, Any]:
@@ -29,12 +29,15 @@ def _values(study: Study, trial: Trial | None) -> dict[str, Any]:
 
 def check(study: Study, command: Sequence[str]) -> None:
     """A misspelt placeholder would otherwise spend the budget on one setting."""
-    known = _values(study, None)
+    known, conditional = _values(study, None), [each["name"] for each in study.parameters if each["when"]]
     for argument in command:
         if (whole := WHOLE_ARGUMENT.fullmatch(argument)) and whole[1] not in known:
             near = difflib.get_close_matches(whole[1], known, n=1) or known
             choices = ", ".join(f"{{{name}}}" for name in near)
             raise ValueError(f"{{{whole[1]}}} is unknown; use {choices}, or double the braces to keep them")
+        optional = {match["name"] for match in PLACEHOLDER.finditer(argument)} & {"parent", *conditional}
+        if optional and " " in PLACEHOLDER.sub("", argument):
+            raise ValueError(f"{{{min(optional)}}} may have no value; give it an argument of its own")
     used = {match["name"] for argument in command for match in PLACEHOLDER.finditer(argument)}
     if study.fidelity and not used & {"fidelity", study.fidelity["name"]}:
         logger.warning("The command has no {fidelity}; it must read ASKTELL_FIDELITY, or report as it goes")
@@ -45,7 +48,7 @@ def check(study: Study, command: Sequence[str]) -> None:
 
 
 def filled(study: Study, command: Sequence[str], trial: Trial) -> list[str]:
-    """An argument that lacks its value is left out, and so is the option before a lone placeholder."""
+    """An argument that lacks its value is left out, with the option that it belongs to."""
     values, arguments = _values(study, trial), list[str]()
 
     def text(match: re.Match[str]) -> str:
@@ -56,7 +59,7 @@ def filled(study: Study, command: Sequence[str], trial: Trial) -> list[str]:
     for before, argument in zip(["", *command], command, strict=False):
         if all(values.get(match["name"], "") is not None for match in PLACEHOLDER.finditer(argument)):
             arguments.append(PLACEHOLDER.sub(text, argument))
-        elif PLACEHOLDER.fullmatch(argument) and re.fullmatch(r"--?[\w.-]+", before):
+        elif not argument.startswith("-") and re.fullmatch(r"--?[\w.-]+", before):
             arguments.pop()
     return arguments
 

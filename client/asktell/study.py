@@ -200,7 +200,7 @@ class Study:
     ) -> Best:
         """Call `objective(**params)` for trial after trial, until the study is done or `trials` have run.
 
-        The objective also gets the fidelity under its name, and the `trial` if it has such a parameter.
+        The objective also gets the fidelity under its name, or the `trial` if it has such a parameter.
         `workers` trials run at once, in threads or on the `executor`. A call that raises or returns NaN
         fails its trial, and the loop goes on.
         """

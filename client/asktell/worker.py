@@ -79,7 +79,10 @@ class Run:
             self._changed.notify_all()
 
     def _gave_up(self) -> ObjectiveFailed:
-        error = ObjectiveFailed(f"the last {self._failures} trials all failed: {self._last_failure!r}")
+        which = f"the last {self._failures} trials all" if self._failures > 1 else "the only trial"
+        error = ObjectiveFailed(
+            f"{which} failed: {self._last_failure and failure(self._last_failure).reason}"
+        )
         error.__cause__ = self._last_failure
         return error
 
