@@ -43,10 +43,11 @@ def test_a_stopped_trials_result_is_its_last_report(api):
     refused(study.post("tell", trial=1, state="failed"), 409, "correct")
 
 
-def test_a_repeated_tell_does_not_undo_a_correction(api):
+def test_no_report_undoes_a_correction(api):
     study = stopped_trial(api)
     ok(study.post("trials/1/correct", value=8))
     study.tell(trial=1, value=0.8)
+    report(study, 1, 3, 0.7)
     assert result(study) == ("stopped", 2, {"loss": 8})
 
 
@@ -63,6 +64,7 @@ def test_a_repeated_request_does_not_undo_a_later_report(api):
         ({"value": 5}, ("completed", 9, {"loss": 5})),
         ({"value": 5, "fidelity": 6}, ("completed", 6, {"loss": 5})),
         ({"state": "completed"}, ("completed", 4, {"loss": 0.25})),
+        ({"state": "completed", "values": {"seconds": 3}}, ("completed", 4, {"loss": 0.25, "seconds": 3})),
         ({"state": "failed"}, ("failed", 4, {})),
     ],
 )
@@ -87,6 +89,13 @@ def test_reports_renew_a_lease_and_a_late_one_is_kept(api):
     eventually(lambda: study.states() == ["expired"])
     assert not report(study, 1, 10, 2)
     assert (reports(study)[10], study.tell(trial=1, value=3)["state"]) == (2, "completed")
+
+
+def test_what_a_cancelled_trial_has_run_is_charged(api):
+    study = api.create(fidelity=epochs(9, 9, budget=9))
+    report(study, study.ask()[0]["id"], 5, 1)
+    study.tell(trial=1, state="cancelled")
+    assert ok(study.post("ask"))["status"] == "done"
 
 
 def test_cancelling_a_running_trial_stops_it(api):

@@ -136,9 +136,7 @@ def test_the_budget_is_kept_and_some_setting_reaches_the_top(api, scheduler, spe
 
     campaign(study, workers, partial(finish, reports=reports), check)
     trials = study.trials()
-    assert sum(trial["fidelity"] for trial in trials) > spend - (
-        13 if scheduler == "successive_halving" else 9
-    )
+    assert sum(trial["fidelity"] for trial in trials) > spend - 9
     assert [trial["fidelity"] for trial in study.get("best")["observed"]] == [9]
     assert_chains(trials)
 
@@ -151,6 +149,39 @@ def test_the_last_settings_are_seen_through(api, scheduler, limit):
     trials = study.trials()
     assert len({trial["root"] for trial in trials}) == len({str(trial["params"]) for trial in trials}) == 4
     assert study.get("best")["observed"][0]["fidelity"] == 27
+
+
+@pytest.mark.parametrize("scheduler", ["forecast", "asha", "successive_halving"])
+@pytest.mark.parametrize(
+    ("low", "high", "ran_to"),
+    [
+        (100, 1000, lambda goal: goal // 100 * 100),
+        (0.1, 1, lambda goal: round(goal, 6)),
+        (1, 9, lambda goal: goal - 1),
+    ],
+)
+def test_a_job_that_ends_just_short_of_its_rung_has_passed_it(api, scheduler, low, high, ran_to):
+    study = api.create(fidelity=epochs(high, low), budget=9, method={"scheduler": scheduler})
+    campaign(
+        study,
+        9,
+        lambda _, t: study.tell(trial=t["id"], fidelity=ran_to(t["fidelity"]), value=bowl(t["params"])),
+    )
+    [best] = study.get("best")["observed"]
+    assert (best["planned_fidelity"], best["parent"] is None) == (high, False)
+
+
+def test_results_below_every_rung_leave_the_design_going(api):
+    study = api.create(fidelity=epochs(100, 10))
+    study.tell(results=[{"params": {"x": x / 9, "y": 0}, "fidelity": 5, "value": x} for x in range(9)])
+    assert [trial["fidelity"] for trial in study.ask(2)] == [11, 11]
+
+
+def test_a_setting_that_was_run_out_of_bounds_is_not_promoted(api):
+    study = create(api, "successive_halving", high=3)
+    study.ask(3)
+    study.tell(results=[{"trial": n, "value": n, "params": {"x": 5 * (n == 1)}} for n in (1, 2, 3)])
+    assert study.ask()[0]["parent"] == 2
 
 
 @pytest.mark.parametrize("reports", [False, True])

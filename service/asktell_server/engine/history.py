@@ -107,7 +107,7 @@ class History:
     def brevity(self, fidelities: Array) -> Array:
         """0 at full fidelity and 1 at the lowest rung, by the logarithm."""
         rungs = self.definition.rungs
-        return np.log(rungs[-1] / fidelities) / (np.log(rungs[-1] / rungs[0]) or 1)
+        return np.log(rungs[-1] / fidelities.clip(rungs[0] / 2)) / (np.log(rungs[-1] / rungs[0]) or 1)
 
     def curves(self) -> Results:
         """A row for each column of each curve. Points have the brevity as a last coordinate."""
@@ -136,7 +136,7 @@ class History:
         if not self.definition.fidelity:
             return np.isin(keys[rows], keys[taken])
         goals, superseded = self.runs.goals, np.zeros(len(rows), bool)
-        reach = np.where(self.trials.told, self.runs.reached, goals)
+        reach = np.where(self.trials.told & ~self.runs.finished, self.runs.reached, goals)
         for goal in np.unique(goals[rows]):
             superseded |= (goals[rows] == goal) & np.isin(keys[rows], keys[taken & (reach >= goal)])
         return superseded

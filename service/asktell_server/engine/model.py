@@ -32,10 +32,9 @@ class Model:
     @property
     def predicts(self) -> bool:
         """Predictions are of full runs, and need results from such."""
-        rungs = self.history.definition.rungs
         if self.curves:
-            return bool(np.any(self.history.runs.reached == rungs[-1]))
-        return bool(self.surrogates) and self.state.rung >= len(rungs) - 1
+            return bool(self.history.runs.finished.any())
+        return bool(self.surrogates) and self.state.rung >= len(self.history.definition.rungs) - 1
 
     @cached_property
     def failure(self) -> Surrogate | None:

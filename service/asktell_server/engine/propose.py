@@ -8,7 +8,6 @@ import numpy as np
 
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.batch import Batch, Choice
-from asktell_server.engine.history import History
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.alternating import Alternating
@@ -49,7 +48,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
         embedding = Embedding(history.space, method.search.dimensions or 1, seed)
     start = run.start if run else 0
     steering = model.since(start)
-    after_design = _after_the_design(steering.history, start)
+    after_design = _after_the_design(steering, start)
 
     left = (method.design.size or 0) - history.tried(start)
     wanted = count if after_design == "design" else min(count, left)
@@ -70,13 +69,14 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
     return Proposal(batch.choices, batch.points, predictions, model.state.model_copy(update=changes))
 
 
-def _after_the_design(history: History, start: int) -> Literal["design", "spread", "model"]:
+def _after_the_design(model: Model, start: int) -> Literal["design", "spread", "model"]:
     """The design goes on until something is known. Failures and equal results give a model no direction."""
-    method, trials = history.definition.resolved_method, history.trials
+    method, trials = model.history.definition.resolved_method, model.history.trials
     if method.surrogate.type == "none":
         return "design"
     losses = trials.losses[~np.isnan(trials.losses)]
-    if len(losses) >= np.clip(method.design.size or 0, 2, FEWEST_RESULTS):
+    can_steer = model.surrogates or method.surrogate.type == "tpe"
+    if can_steer and len(losses) >= np.clip(method.design.size or 0, 2, FEWEST_RESULTS):
         return "model" if losses.min() < losses.max() else "spread"
     return "spread" if trials.failed[start:].any() else "design"
 

@@ -95,12 +95,11 @@ def _orders(
 
 
 def _last_call(history: History) -> bool:
-    """Whether no run has gone all the way, or the budget has room for just one more."""
-    rungs, runs, left = history.definition.rungs, history.runs, history.purse().fidelity
+    """Whether a full run is affordable, and either there is none yet or the budget is nearly spent."""
+    rungs, left = history.definition.rungs, history.purse().fidelity
     if not rungs or left < rungs[-1] or history.may_promote():
         return False
-    full = (runs.reached == rungs[-1]) | history.trials.pending
-    return not full.any() or (left < rungs[0] + rungs[-1] and runs.brackets.max() < 0)
+    return left < sum(rungs) or not (history.runs.finished | history.trials.pending).any()
 
 
 def _entries(model: Model, orders: list[Order], proposal: Proposal, forecast: Forecast | None) -> list[Entry]:

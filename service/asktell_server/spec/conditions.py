@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from graphlib import CycleError, TopologicalSorter
 
+from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, show, suggest
 from asktell_server.spec.fields import Scalar, identity
 from asktell_server.spec.parameters import FloatParameter, IntParameter, Parameter
@@ -26,6 +27,8 @@ def conditions_of(parameters: Mapping[str, Parameter]) -> dict[str, Condition]:
                 joined[other] = joined.get(other, allowed) & allowed
                 if not joined[other]:
                     raise Invalid(f"when of {show(name)} can never hold, for no {show(other)} fits; widen it")
+        if len(joined) > limits.CONDITION:
+            raise Invalid(f"{show(name)} depends on {len(joined)} parameters; keep to {limits.CONDITION}")
     return conditions
 
 

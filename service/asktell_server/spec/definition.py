@@ -1,5 +1,6 @@
 """What a study is: its parameters, its objective and its method."""
 
+import math
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -27,6 +28,8 @@ from asktell_server.spec.fields import (
 )
 from asktell_server.spec.method import Method, ResolvedMethod
 from asktell_server.spec.parameters import Parameter
+
+ROUNDED = 5e-6  # six digits
 
 
 def check_study_name(name: str) -> str:
@@ -107,8 +110,18 @@ class Definition(Declared):
         return self.fidelity.rungs(scheduler.eta) if self.fidelity and scheduler else []
 
     def rung_at(self, fidelity: float) -> int:
-        """The index of the highest rung that a run has passed, or -1."""
-        return bisect_right(self.rungs, fidelity) - 1
+        """The index of the highest rung that a run has passed, or -1. The first counts from `low` on."""
+        passed = bisect_right(self.rungs, fidelity) - 1
+        return max(passed, 0) if self.fidelity and fidelity >= self.fidelity.low else passed
+
+    def accept_fidelity(self, level: float) -> float:
+        """A rung that was rounded on its way through a job is that rung."""
+        if not self.fidelity:
+            raise Invalid(f"study {show(self.name)} has no fidelity; declare one when you create it")
+        level = next((rung for rung in self.rungs if math.isclose(level, rung, rel_tol=ROUNDED)), level)
+        if level > self.fidelity.high:
+            raise Invalid(f"fidelity {level} is above the study's high; send at most {self.fidelity.high}")
+        return level
 
     def accept(self, params: Mapping[str, Scalar], before: Params | None = None) -> Params:
         """A whole setting in its stored form. It takes from `before` what is not given and still applies."""

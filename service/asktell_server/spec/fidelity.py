@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, PlainSerializer, model_validator
 
 from asktell_server.spec import limits
-from asktell_server.spec.errors import Invalid, show
+from asktell_server.spec.errors import Invalid
 from asktell_server.spec.fields import ColumnName, Declared, Number, whole
 
 ROUNDING = Fraction(1, 10**9)  # so that 0.111111111111 counts as a ninth
@@ -44,10 +44,3 @@ class Fidelity(Declared):
             rungs.insert(0, math.floor(rung + Fraction(1, 2)) if counted else whole(float(max(rung, low))))
             rung /= eta
         return rungs
-
-    def accept(self, level: float) -> float:
-        if level > self.high:
-            raise Invalid(
-                f"fidelity {level} is above the high of {show(self.name)}; send at most {self.high}"
-            )
-        return level

@@ -8,6 +8,7 @@ ASK_COUNT = 1_536
 TRIALS = 1_000_000
 HYPERCUBE = 10_000  # settings in one Latin hypercube
 ADDITIVE_PARAMETERS = 256
+CONDITION = 20  # parameters that one depends on, directly or not
 FIDELITY_RATIO = 10**9  # of high to low
 PAGE = 10_000
 PREDICT_POINTS = 100_000

@@ -21,12 +21,21 @@ def noted(definition: Definition, trial: Trial, report: Reported) -> Trial:
     marks = {mark.fidelity: mark for mark in (*trial.milestones, new)}
     kept = {*_firsts(definition, marks), max(marks)}
     changes: dict[str, object] = {"milestones": [marks[fidelity] for fidelity in sorted(kept)]}
+    if _is_corrected(definition, trial):
+        return trial.model_copy(update=changes)
     if report.fidelity > (trial.fidelity or 0):
         changes["fidelity"] = report.fidelity
         changes |= {"values": report.values, "sd": {}} if trial.state == "stopped" else {}
     elif report.fidelity == trial.fidelity and trial.state == "stopped":
         changes["values"] = trial.values | report.values
     return trial.model_copy(update=changes)
+
+
+def _is_corrected(definition: Definition, trial: Trial) -> bool:
+    """No report undoes that."""
+    return any(
+        change.was.get("values", {}).get(definition.outcomes[0]) is not None for change in trial.history
+    )
 
 
 def _firsts(definition: Definition, marks: dict[float, Mark]) -> list[float]:
@@ -76,9 +85,7 @@ def after_tell(
     values = findings.measured(definition, trial, told) if trial.state == "stopped" else {}
     if definition.outcomes[0] not in values or told.state in findings.WITHOUT_RESULT:
         return findings.merged(definition, trial, told, now), None
-    fidelity = trial.fidelity if told.fidelity is None else findings.fidelity_of(definition, told.fidelity)
+    fidelity = trial.fidelity if told.fidelity is None else definition.accept_fidelity(told.fidelity)
     report = Reported(fidelity=fidelity, values=values)
-    repeats = fidelity == trial.fidelity and findings.has_held(trial, values)
-    trial = trial if repeats else noted(definition, trial, report)
     rest = told.model_copy(update={"value": None, "values": None, "fidelity": None, "state": "stopped"})
-    return findings.merged(definition, trial, rest, now), None if repeats else report
+    return findings.merged(definition, noted(definition, trial, report), rest, now), report

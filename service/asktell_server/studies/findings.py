@@ -58,11 +58,16 @@ def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) 
 
 def _by_its_reports(definition: Definition, trial: Trial, told: Findings) -> Findings:
     """A run that ends without a value has gone as far as it reported."""
+    if not definition.fidelity:
+        return told
     last = trial.milestones[-1] if trial.milestones else None
-    if last and told.state == "completed" and told.value is None and not told.values:
-        if (stored := trial.values.get(definition.outcomes[0])) is not None:
-            return told.model_copy(update={"value": stored, "state": None})
-        return told.model_copy(update={"value": last.value, "fidelity": last.fidelity})
+    objective, values = definition.outcomes[0], measured(definition, trial, told)
+    if last and told.state == "completed" and objective not in values:
+        if objective in trial.values:
+            return told.model_copy(
+                update={"values": values | {objective: trial.values[objective]}, "state": None}
+            )
+        return told.model_copy(update={"values": values | {objective: last.value}, "fidelity": last.fidelity})
     if told.state == "failed" and told.fidelity is None and trial.state != "failed" and (last or trial.bars):
         return told.model_copy(update={"fidelity": last.fidelity if last else definition.rungs[0]})
     return told
@@ -74,7 +79,7 @@ def stopped(definition: Definition, trial: Trial, report: Reported, now: datetim
 
 
 def reported(definition: Definition, trial: Trial, request: Report) -> Reported:
-    fidelity, values = fidelity_of(definition, request.fidelity), measured(definition, trial, request)
+    fidelity, values = definition.accept_fidelity(request.fidelity), measured(definition, trial, request)
     if definition.outcomes[0] not in values:
         raise _no_result(definition)
     return Reported(fidelity=fidelity, values=values)
@@ -84,16 +89,6 @@ def measured(definition: Definition, trial: Trial, told: Measurement) -> dict[st
     _check_outcome_names(definition, trial, told.values or {})
     values = told.values or {definition.outcomes[0]: told.value}
     return {name: value for name, value in values.items() if value is not None}
-
-
-def fidelity_of(definition: Definition, level: float) -> float:
-    if not definition.fidelity:
-        raise Invalid(f"study {show(definition.name)} has no fidelity; declare one when you create it")
-    return definition.fidelity.accept(level)
-
-
-def has_held(trial: Trial, values: dict[str, float]) -> bool:
-    return all(value in _versions(trial, ("values", name)) for name, value in values.items())
 
 
 def corrected(definition: Definition, trial: Trial, request: Correct, now: datetime) -> Trial:
@@ -125,7 +120,7 @@ def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
         names = [*told.params, *(trial.params.keys() - setting.keys())]  # some may no longer apply
         facts |= {("params", name): setting.get(name, ABSENT) for name in names}
     if told.fidelity is not None:
-        facts["fidelity",] = fidelity_of(definition, told.fidelity)
+        facts["fidelity",] = definition.accept_fidelity(told.fidelity)
     facts |= {("metadata", name): value for name, value in (told.metadata or {}).items()}
     plain = {STATE: told.state, ("excluded",): told.excluded, ("note",): told.note}
     facts |= {key: value for key, value in plain.items() if value is not None}

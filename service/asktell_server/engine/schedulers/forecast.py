@@ -32,9 +32,8 @@ class Forecast:
         assert model.curves
         history, self._curves, self._fresh = model.history, model.curves, fresh
         self._history, self._rungs, runs = history, history.definition.rungs, history.runs
-        self._finished = runs.reached == self._rungs[-1]
         self._finishing = history.trials.pending & (runs.goals == self._rungs[-1])
-        self.watches = bool(self._finished.any() and runs.reporting.any())
+        self.watches = bool(runs.finished.any() and runs.reporting.any())
 
         rivals = np.flatnonzero(self._finishing)[-MOST_MODELLED:]
         rivals = np.append(rivals, next(iter(model.surrogates.values())).rows)
@@ -71,7 +70,7 @@ class Forecast:
     def _overdue(self) -> bool:
         """Whether a full run is, since short ones alone say nothing of where curves end."""
         runs = self._history.runs
-        full = np.flatnonzero(self._finished | (self._finishing & ~runs.watched))
+        full = np.flatnonzero(runs.finished | (self._finishing & ~runs.watched))
         if not len(full):
             return True
         since = np.where(self._history.trials.pending, 0, runs.costs)[full[-1] + 1 :]

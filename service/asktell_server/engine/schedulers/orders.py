@@ -31,17 +31,14 @@ def paused(history: History) -> tuple[Rows, Rows]:
 
     A chain ends with a failure, and with a trial that gets no further than those before it.
     """
-    runs, rungs = history.runs, history.definition.rungs
-    passed = np.searchsorted(rungs, np.nan_to_num(runs.reached), "right") - 1
-    tips, before = runs.last_of_each_chain(history.trials.taken), np.full(len(passed), -1)
-    # A late result and its reissue are the same step.
-    earlier = np.setdiff1d(
-        np.arange(len(passed)), [*tips, *(history.trials.parents[history.trials.again] - 1)]
-    )
-    np.maximum.at(before, runs.roots[earlier], passed[earlier])
-    tips = tips[(before[runs.roots[tips]] < passed[tips]) & (passed[tips] < len(rungs) - 1)]
-    tips = tips[history.space.contains(history.trials.points[tips])]
-    return tips, passed[tips]
+    runs, trials = history.runs, history.trials
+    tips, passed_before = runs.last_of_each_chain(trials.taken), np.full(len(history), -1)
+    reissued = trials.parents[trials.again] - 1  # a late result and its reissue are the same step
+    earlier = np.setdiff1d(np.arange(len(history)), np.append(tips, reissued))
+    np.maximum.at(passed_before, runs.roots[earlier], runs.passed[earlier])
+    advanced = passed_before[runs.roots[tips]] < runs.passed[tips]
+    tips = tips[advanced & ~runs.finished[tips] & history.space.contains(trials.points[tips])]
+    return tips, runs.passed[tips]
 
 
 def leader(history: History) -> int | None:
