@@ -1,9 +1,8 @@
 """What a study runs next. With a fidelity a scheduler gives orders, and the method settings for new ones."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import islice, repeat
+from itertools import islice
 
 import numpy as np
 
@@ -15,12 +14,10 @@ from asktell_server.engine.purse import Purse
 from asktell_server.engine.schedulers.asha import asha_orders
 from asktell_server.engine.schedulers.brackets import bracket_orders
 from asktell_server.engine.schedulers.forecast import Forecast
-from asktell_server.engine.schedulers.orders import Order, leader, never_waiting
+from asktell_server.engine.schedulers.orders import Order, never_waiting, paused
 from asktell_server.engine.state import State
 from asktell_server.spec import parts
 from asktell_server.spec.replies import Prediction
-
-Scheduler = Callable[[Purse], Iterator[Order]]
 
 
 @dataclass(frozen=True)
@@ -43,21 +40,19 @@ class Schedule:
 
 
 def schedule(model: Model, seed: int, count: int) -> Schedule:
-    history, purse = model.history, model.history.purse()
-    if _forecasts(model):  # it weighs promotions against new settings, so these come first
+    history, purse, forecast = model.history, model.history.purse(), None
+    if _forecasts(model):  # it weighs promotions against new settings, so these are chosen first
         wanted = int(min(count, purse.settings)) if purse.fidelity >= history.definition.rungs[-1] else 0
         proposal = propose(model, seed, wanted)
         forecast = Forecast(model, proposal.points)
-        orders = _orders(history, forecast.orders, count, len(proposal.choices), lambda: forecast.favourite)
+        orders = _orders(history, forecast, count, len(proposal.choices))
     else:
-        forecast, orders_with = None, partial(_orders, history, _by_rule(history), count)
-        orders = orders_with(purse.settings, partial(leader, history))
+        orders = _orders(history, None, count, purse.settings)
         proposal = propose(model, seed, wanted := sum(order.new for order in orders))
         if len(proposal.choices) < wanted:
-            orders = orders_with(len(proposal.choices), partial(leader, history))
-    return Schedule(
-        _entries(model, orders, proposal, forecast), proposal.state, len(proposal.choices) < wanted
-    )
+            orders = _orders(history, None, count, len(proposal.choices))
+    exhausted = len(proposal.choices) < wanted
+    return Schedule(_entries(model, orders, proposal, forecast), proposal.state, exhausted)
 
 
 def _forecasts(model: Model) -> bool:
@@ -70,28 +65,27 @@ def _forecasts(model: Model) -> bool:
     return all_out and model.history.trials.told.sum() >= min(size, tried) / 2
 
 
-def _by_rule(history: History) -> Scheduler:
+def _orders(history: History, forecast: Forecast | None, count: int, settings: float) -> list[Order]:
+    """With up to that many new settings. When nothing else is due, one last run may go to full fidelity."""
+    purse = replace(history.purse(), settings=settings)
+    orders = list(islice(forecast.orders(purse) if forecast else _by_rule(history, purse), count))
+    if orders or not _last_call(history):
+        return orders
+    parent = forecast.favourite if forecast else next(iter(paused(history).tolist()), None)
+    return [Order(history.definition.rungs[-1], parent)] if parent is not None or settings else []
+
+
+def _by_rule(history: History, purse: Purse) -> Iterator[Order]:
     rungs = history.definition.rungs
     match history.definition.resolved_method.scheduler:
         case None:
-            return lambda purse: repeat(Order(), int(min(purse.settings, 2**31)))
-        case parts.Forecast():
-            return partial(never_waiting, [], Order(rungs[0]), rungs[-1])
+            return never_waiting([], Order(), 0, purse)
+        case parts.Forecast():  # its design
+            return never_waiting([], Order(rungs[0]), rungs[-1], purse)
         case parts.Asha():
-            return partial(asha_orders, history)
+            return asha_orders(history, purse)
         case _:
-            return partial(bracket_orders, history)
-
-
-def _orders(
-    history: History, scheduler: Scheduler, count: int, settings: float, favourite: Callable[[], int | None]
-) -> list[Order]:
-    """With up to that many new settings. When nothing else is due, one last run may go to full fidelity."""
-    orders = list(islice(scheduler(replace(history.purse(), settings=settings)), count))
-    if orders or not _last_call(history):
-        return orders
-    parent = favourite()
-    return [Order(history.definition.rungs[-1], parent)] if parent is not None or settings else []
+            return bracket_orders(history, purse)
 
 
 def _last_call(history: History) -> bool:

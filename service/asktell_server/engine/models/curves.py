@@ -21,6 +21,7 @@ from asktell_server.engine.models.process import Process
 
 FULL_LEVEL, DESCENT = -1.1, 1.8  # the prior mean at full fidelity, and how much higher it is at the lowest
 BEND = 0.3  # of the shared curve's variance, beside its slope's
+POINTS_AT_ONCE = 128
 EARLY_TREND = Prior.single(mean=0, sd=1.5, low=-12, high=3)
 PRIOR = Prior.join(
     Prior.single(mean=1.2, sd=0.7, low=-3, high=4),  # the link's length scale
@@ -77,3 +78,16 @@ def at_full_fidelity(curves: Posterior, settings: Array) -> tuple[Posterior, flo
         curves, process=full, theta=inner, known=known, root=curves.root * link, alpha=curves.alpha * link
     )
     return replace(posterior, fitted=posterior.mean(settings)), float(np.exp(own[1]))
+
+
+def curves_at(curves: Posterior, settings: Array, brevities: Array) -> tuple[Array, Array]:
+    """For each setting, the mean and the covariance of its curve at some brevities and at its end."""
+    length = len(brevities) + 1
+    means, covariances = np.empty((len(settings), length)), np.empty((len(settings), length, length))
+    step = max(POINTS_AT_ONCE // length, 1)
+    for start in range(0, len(settings), step):
+        some, rows = settings[start : start + step], slice(start, start + step)
+        x = np.column_stack([some.repeat(length, axis=0), np.tile([*brevities, 0], len(some))])
+        means[rows] = curves.mean(x).reshape(-1, length)
+        covariances[rows] = np.einsum("iaib->iab", curves.covariance(x).reshape(2 * (len(some), length)))
+    return means, covariances

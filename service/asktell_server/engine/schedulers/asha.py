@@ -18,8 +18,11 @@ def _promotions(history: History) -> Iterator[Order]:
     """From the highest rung down, the best first."""
     scheduler, rungs = history.definition.resolved_method.scheduler, history.definition.rungs
     assert scheduler
-    runs, (rows, passed) = history.runs, paused(history)
+    runs, rows = history.runs, paused(history)
     for rung in reversed(range(len(rungs) - 1)):
         losses = runs.latest[:, rung]
         best = np.argsort(losses, kind="stable")[: np.sum(~np.isnan(losses)) // scheduler.eta]
-        yield from (Order(rungs[rung + 1], row) for row in best[np.isin(best, rows[passed == rung])].tolist())
+        yield from (
+            Order(rungs[rung + 1], row)
+            for row in best[np.isin(best, rows[runs.passed[rows] == rung])].tolist()
+        )

@@ -26,8 +26,8 @@ class Order:
         return self.parent is None
 
 
-def paused(history: History) -> tuple[Rows, Rows]:
-    """The last trials of the chains that could go further, and the rungs that they have passed.
+def paused(history: History) -> Rows:
+    """The last trials of the chains that could go further: the furthest first, and of those the best.
 
     A chain ends with a failure, and with a trial that gets no further than those before it.
     """
@@ -38,13 +38,7 @@ def paused(history: History) -> tuple[Rows, Rows]:
     np.maximum.at(passed_before, runs.roots[earlier], runs.passed[earlier])
     advanced = passed_before[runs.roots[tips]] < runs.passed[tips]
     tips = tips[advanced & ~runs.finished[tips] & history.space.contains(trials.points[tips])]
-    return tips, runs.passed[tips]
-
-
-def leader(history: History) -> int | None:
-    """The best of the paused trials that have come furthest."""
-    rows, passed = paused(history)
-    return int(rows[np.lexsort([history.runs.losses[rows, passed], -passed])[0]]) if len(rows) else None
+    return tips[np.lexsort([runs.losses[tips, runs.passed[tips]], -runs.passed[tips]])]
 
 
 def never_waiting(promotions: Iterable[Order], new: Order, high: float, purse: Purse) -> Iterator[Order]:
