@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from asktell_server.engine.models.curves import CurveProcess, at_full_fidelity, curves_at
 from asktell_server.engine.models.evidence import Evidence
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import Stationary, matern52
@@ -134,3 +135,33 @@ def test_the_warp_can_be_undone(rng, width):
     z = warp(excess(losses))
     assert (z.mean(), z.std()) == pytest.approx((0, 1))
     assert excess.inverse(warp.inverse(z)) == pytest.approx(losses, abs=1e-8)
+
+
+@pytest.fixture
+def curves(rng):
+    """A GP on five settings that were each seen at three fidelities."""
+    process = CurveProcess(Stationary(matern52, SPACE.categorical), SPACE.categorical)
+    x = np.column_stack([SPACE.sample(5, rng).repeat(3, axis=0), np.tile([1, 0.4, 0], 5)])
+    theta = process.prior.mean + rng.normal(0, 0.3, len(process.prior))
+    return Posterior.given(process, theta, x, rng.normal(size=15), np.full(15, 0.05))
+
+
+def test_the_gradient_of_the_curves_covariance(curves, rng):
+    weights = rng.normal(size=(15, 15))
+    weights += weights.T
+
+    def covariance(theta):
+        return curves.process.covariance(theta, curves.known, curves.known)
+
+    expected = slopes(lambda theta: np.vdot(weights, covariance(theta).value), curves.theta)
+    assert covariance(curves.theta).by_theta(weights) == pytest.approx(expected, abs=1e-6)
+
+
+def test_the_posterior_at_full_fidelity_is_that_of_the_curves_ends(curves, rng):
+    settings = SPACE.sample(70, rng)
+    full, luck = at_full_fidelity(curves, settings)
+    mean, covariance = curves_at(curves, settings, np.array([0.7]))
+    assert full.fitted == pytest.approx(mean[:, -1])
+    assert full.at(settings).variance + luck == pytest.approx(covariance[:, -1, -1])
+    alone = np.column_stack([settings[[-1, -1]], [0.7, 0]])
+    assert covariance[-1] == pytest.approx(curves.covariance(alone))

@@ -1,5 +1,6 @@
 """What a study with a fidelity hands out."""
 
+import random
 from collections import Counter
 from functools import partial
 
@@ -256,3 +257,26 @@ def test_what_a_scheduler_implies(api, method, types):
 )
 def test_what_cannot_work_is_refused(api, fields, words):
     refused(api.post("/studies", json=definition(**fields)), 422, words)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_whatever_befalls_the_trials_a_study_ends_within_its_budget(database, seed):
+    rng, running, engines = random.Random(seed), [], direct.LocalEngines(database)
+    method = {"scheduler": {"type": SCHEDULERS[seed % 5], "eta": rng.choice([2, 3])}}
+    direct.create(database, fidelity=epochs(9, budget=60), method=method)
+    while (asked := direct.ask(database, rng.randint(1, 3), engines)).status != "done" or running:
+        running += asked.trials
+        assert running, asked.reason
+        trial, ending = running.pop(rng.randrange(len(running))), rng.random()
+        if ending < 0.3:
+            direct.tell(database, trial=trial.id, state=rng.choice(["failed", "cancelled", "expired"]))
+            continue
+        for epoch in range(1, trial.fidelity + 1) if ending < 0.7 else ():
+            if direct.report(database, trial.id, fidelity=epoch, value=curve(trial.params, epoch)).stop:
+                break
+        direct.tell(database, trial=trial.id, value=rng.choice([0, 1e300, rng.random()]))
+    trials = direct.trials(database)
+    assert (
+        60 - 9 < sum(trial.fidelity for trial in trials if trial.state not in ("cancelled", "expired")) <= 60
+    )
+    assert_chains([trial.model_dump() for trial in trials])

@@ -64,9 +64,9 @@ class History:
     def tried(self, start: int = 0) -> int:
         """How many trials from a row on have taken a setting. Promotions have not."""
         taken = self.trials.taken[start:]
-        return (
-            len(np.unique(self.runs.roots[start:][taken])) if self.definition.fidelity else int(taken.sum())
-        )
+        if self.definition.fidelity:
+            return len(np.unique(self.runs.roots[start:][taken]))
+        return int(taken.sum())
 
     def purse(self) -> Purse:
         definition = self.definition
@@ -184,8 +184,8 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
     states = np.array([trial.state for trial in trials], str)
     pending, expired = states == "pending", states == "expired"
     refunded = expired | (states == "cancelled")
-    # A setting that no worker comes back from is avoided like one that fails.
     attempts = np.array([trial.attempt for trial in trials], int)
+    # A setting that no worker comes back from is avoided like one that fails.
     hopeless = expired & (attempts >= limits.ATTEMPTS)
     losses = signs * by_outcome([{} if trial.excluded else trial.values for trial in trials])
     asked = [trial.planned is not None and trial.proposed_by != PROMOTION for trial in trials]

@@ -48,10 +48,8 @@ def after_report(
     definition: Definition, trial: Trial, report: Reported, standing: Standing, now: datetime
 ) -> Trial:
     """The trial after a report, which may have stopped it. A cancelled one has been run after all."""
-    before, trial = (
-        trial.milestones[-1].fidelity if trial.milestones else -1,
-        noted(definition, trial, report),
-    )
+    before = trial.milestones[-1].fidelity if trial.milestones else -1
+    trial = noted(definition, trial, report)
     judged = trial.state in ("pending", "expired") and before <= report.fidelity < definition.rungs[-1]
     if trial.state == "cancelled" or (judged and _hopeless(definition, trial, before, standing)):
         return findings.stopped(definition, trial, report, now)
@@ -64,7 +62,7 @@ def _hopeless(definition: Definition, trial: Trial, before: float, standing: Sta
     if last.fidelity <= goal:
         crossed = [bar for bar in trial.bars if before < bar.fidelity <= last.fidelity]
         return bool(crossed) and sign * last.value > sign * crossed[-1].value
-    # It runs past its fidelity, unless that would upset a budget or a bracket, while it would be promoted.
+    # Past its fidelity it may go on while it would be promoted, unless that upsets a budget or a bracket.
     scheduler = definition.resolved_method.scheduler
     assert scheduler
     assert definition.fidelity
