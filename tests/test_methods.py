@@ -106,7 +106,7 @@ def test_what_is_left_out_is_filled_in(api, method, types, robust):
         ({"surrogate": {"type": "gp", "robust": True, "noise_sd": 0}}, ["drop robust"]),
         ({"design": {"type": "lhs", "size": 10**6}}, ["method.design.size", "10000"]),
         ({"design": 5}, ["method.design", "a name"]),
-        ({"surrogate": {"type": "tpe", "kernel": "rbf"}}, ["takes no options"]),
+        ({"surrogate": {"type": "forest", "kernel": "rbf"}}, ["takes no options"]),
         ({"search": {"type": "additive", "groups": ["x", "y"]}}, ["one group or several"]),
         ({"search": {"type": "rembo", "dimensions": 3}}, ["dimensions is 3", "2"]),
         ({"search": {"type": "additive", "groups": [["x", "Y"]]}}, ['did you mean "y"']),

@@ -126,7 +126,7 @@ def test_a_wrappers_children_may_finish_their_output_and_their_checkpoint(client
 
 
 def test_a_program_that_prints_its_curve_is_stopped_early(client, server):
-    study = create(client, fidelity=EPOCHS)
+    study = create(client, fidelity=asktell.Fidelity("epochs", 1, 9, budget=120))
     script = """
 import sys
 for epoch in range(1, int(sys.argv[2]) + 1):

@@ -220,7 +220,8 @@ def test_best_compares_only_the_runs_that_went_furthest(api, method):
     study = api.create(fidelity=epochs(9), method=method)
     study.tell(results=[{"params": {"x": x / 9, "y": 0}, "fidelity": 1, "value": x} for x in range(9)])
     assert study.get("best")["observed"][0]["id"] == 1
-    refused(study.post("predict", points=[{"x": 0, "y": 0}]), 409, "9")
+    cause = '"none"' if "scheduler" in method else "at the fidelity 9"
+    refused(study.post("predict", points=[{"x": 0, "y": 0}]), 409, cause)
     full, _ = (study.tell(params={"x": x, "y": 1}, value=20 + 9 * x) for x in (0.5, 0.9))
     best = study.get("best")
     assert (best["observed"], best["recommended"][0]["trial"], full["fidelity"]) == ([full], full["id"], 9)

@@ -13,7 +13,7 @@ from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.tables import schema
 from asktell_server.studies import catalogue
-from direct import ask, create, tell, trials
+from direct import ask, create, report, tell, trials
 from helpers import at_once, categorical, edit, rows
 from postgres import PASSWORD
 
@@ -58,8 +58,8 @@ def test_what_is_stored_comes_back_the_same(database):
 
 
 def test_deleting_a_study_leaves_nothing(database):
-    create(database, request_id="k")
-    tell(database, params={"x": 0, "y": 0}, value=1)
+    create(database, request_id="k", fidelity={"name": "epochs", "low": 1, "high": 9})
+    report(database, ask(database).trials[0].id, fidelity=1, value=1)
     assert [table for table, stored in rows(database).items() if not stored] == ["tokens"]
     catalogue.delete_study(database, "s", None)
     assert not any(rows(database).values())

@@ -13,7 +13,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
     study.ask(3)
     study.tell(results=[{"trial": 1, "value": 2}, {"trial": 2, "state": "failed"}])
     shown = study.get()
-    assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, log=False)]
+    assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, log=False, when=None)]
     assert shown["method"] == {
         "design": {"type": "sobol", "size": 5, "central": True},
         "surrogate": {"type": "gp", "kernel": "matern52", "robust": True}
@@ -21,6 +21,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
         "acquisition": {"type": "ei", "xi": 0, "augmented": True},
         "batch": {"type": "believer"},
         "search": {"type": "alternating"},
+        "scheduler": None,
     }
     assert shown["counts"] == {
         "pending": 1,
