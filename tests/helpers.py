@@ -33,8 +33,16 @@ def ordinal(name, values, **options):
     return {"name": name, "type": "ordinal", "values": values, **options}
 
 
-def categorical(name, values):
-    return {"name": name, "type": "categorical", "values": values}
+def categorical(name, values, **options):
+    return {"name": name, "type": "categorical", "values": values, **options}
+
+
+def mixture(*names, total=1):
+    return {"coefficients": dict.fromkeys(names, 1), "min": total, "max": total}
+
+
+def goals(**named):
+    return [{"name": name, "goal": goal} for name, goal in named.items()]
 
 
 def unique_name():
@@ -113,6 +121,10 @@ def refused(response, status, *words):
         assert word in problem["detail"]
 
 
+def result(value):
+    return {"state": "failed"} if value is None else {"values" if isinstance(value, dict) else "value": value}
+
+
 class Api(httpx.Client):
     def __init__(self, url, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
@@ -139,7 +151,23 @@ class Study:
         return ok(self.post("tell", **body))["trials"][-1]
 
     def add(self, objective, settings):
-        self.tell(results=[{"params": params, "value": objective(params)} for params in settings])
+        self.tell(results=[{"params": params, **result(objective(params))} for params in settings])
+
+    def update(self, **fields):
+        return ok(self.post("update", **fields))
+
+    def export(self, **query):
+        response = self.api.get(f"{self.path}/trials", params={"format": "csv", **query})
+        assert response.headers["content-type"] == "text/csv; charset=utf-8", response.text
+        return response.content.decode("utf-8-sig")
+
+    def send(self, sheet, /, **query):
+        return self.api.post(f"{self.path}/import", content=sheet, params=query)
+
+    def load(self, sheet, /, **query):
+        """How many rows were added, unchanged and blank."""
+        reply = ok(self.send(sheet, **query))
+        return reply["added"], reply["unchanged"], reply["blank"]
 
     def trials(self):
         return self.get("trials")["trials"]
@@ -154,12 +182,12 @@ class Study:
         [recommendation] = self.get("best")["recommended"]
         return recommendation
 
-    def run(self, objective, count):
-        """Ask and tell one at a time, and return the settings. None from the objective is a failure."""
+    def run(self, objective, count, batch=1, **ask):
+        """Ask and tell that many times, and return the settings. None from the objective is a failure."""
         settings = []
         for _ in range(count):
-            [trial] = self.ask()
-            value = objective(trial["params"])
-            self.tell(trial=trial["id"], **({"state": "failed"} if value is None else {"value": value}))
-            settings.append(trial["params"])
+            trials = self.ask(batch, **ask)
+            assert len(trials) == batch
+            self.tell(results=[{"trial": each["id"], **result(objective(each["params"]))} for each in trials])
+            settings += [trial["params"] for trial in trials]
         return settings

@@ -4,6 +4,7 @@ import numpy as np
 from pydantic import TypeAdapter
 
 from asktell_server.engine.models.additive import Additive
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.kernels import SHAPES, Stationary, matern52
 from asktell_server.engine.models.periodic import Periodic
 from asktell_server.engine.models.process import Process
@@ -24,7 +25,8 @@ KERNELS = {name: Stationary(shape, SPACE.categorical) for name, shape in SHAPES.
     "additive": Additive(matern52, SPACE.categorical, ((4, 1, 0), (2,), (3,))),
 }
 PROCESSES = {
-    name: Process(kernel, SPACE.categorical, robust=name in SHAPES) for name, kernel in KERNELS.items()
+    name: Process(kernel, Features(SPACE.categorical), robust=name in SHAPES)
+    for name, kernel in KERNELS.items()
 }
 
 

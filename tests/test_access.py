@@ -27,6 +27,8 @@ NEEDS = {
     ("post", "/studies/{name}/trials/{trial}/report"): "worker",
     ("get", "/studies/{name}/trials/{trial}/reports"): "reader",
     ("post", "/studies/{name}/trials/{trial}/correct"): "admin",
+    ("post", "/studies/{name}/update"): "admin",
+    ("post", "/studies/{name}/import"): "admin",
     ("delete", "/studies/{name}"): "admin",
 }
 

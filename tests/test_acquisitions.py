@@ -12,6 +12,7 @@ from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.predictive import given_all_positive
 from asktell_server.engine.acquisition.rules import expected_improvement, log_h, max_value_entropy
 from asktell_server.engine.acquisition.thompson import thompson
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import Stationary, rbf
 from asktell_server.engine.models.process import Process
@@ -40,7 +41,7 @@ def build(options, outlook, space, rng, margin=0.0):
 
 def two_arms(noise, apart=0):
     """Two independent normals of unit variance: a prior variance of 2, and one result of that noise each."""
-    process = Process(Stationary(rbf, ARMS.categorical), ARMS.categorical, offset=0)
+    process = Process(Stationary(rbf, ARMS.categorical), Features(ARMS.categorical), offset=0)
     results = np.array([0.0, 2 * apart])
     return Outlook.of(
         Posterior.given(process, np.log([0.01, 2]), ARMS.everything(), results, np.full(2, 2)), noise
@@ -49,7 +50,7 @@ def two_arms(noise, apart=0):
 
 def on_a_line():
     process, x = (
-        Process(Stationary(rbf, LINE.categorical), LINE.categorical, offset=0),
+        Process(Stationary(rbf, LINE.categorical), Features(LINE.categorical), offset=0),
         np.array([[0.1], [0.45], [0.9]]),
     )
     return Posterior.given(process, np.log([0.2, 1]), x, np.array([0.5, -0.4, 0.2]), np.full(3, 0.01))

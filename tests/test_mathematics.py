@@ -5,6 +5,7 @@ import pytest
 
 from asktell_server.engine.models.curves import CurveProcess, at_full_fidelity, curves_at
 from asktell_server.engine.models.evidence import Evidence
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import Stationary, matern52
 from asktell_server.engine.models.parzen import Parzen
@@ -78,7 +79,7 @@ def test_lying_is_conditioning_on_the_lie(process, theta, rng):
 
 def test_the_terms_of_an_additive_posterior_add_up_to_it(rng):
     kernel = PROCESSES["additive"].main
-    process, points = Process(kernel, SPACE.categorical, offset=0), SPACE.sample(6, rng)
+    process, points = Process(kernel, Features(SPACE.categorical), offset=0), SPACE.sample(6, rng)
     posterior = Posterior.given(
         process, process.prior.mean, SPACE.sample(15, rng), rng.normal(size=15), np.full(15, 0.05)
     )
@@ -109,7 +110,7 @@ def test_the_evidence_has_its_gradient(process, rng, known_sd):
 def test_fitting_finds_the_noise_and_the_parameter_that_matters(rng):
     x = rng.random((120, 2))
     losses = np.sin(6 * x[:, 0]) + rng.normal(0, 0.1, 120)
-    process = Process(Stationary(matern52, np.zeros(2, bool)), np.zeros(2, bool))
+    process = Process(Stationary(matern52, np.zeros(2, bool)), Features(np.zeros(2, bool)))
     theta, _ = Evidence(
         process, False, x, losses - losses.min(), np.full(120, np.nan), np.array(np.nan)
     ).best(None)
@@ -140,7 +141,7 @@ def test_the_warp_can_be_undone(rng, width):
 @pytest.fixture
 def curves(rng):
     """A GP on five settings that were each seen at three fidelities."""
-    process = CurveProcess(Stationary(matern52, SPACE.categorical), SPACE.categorical)
+    process = CurveProcess(Stationary(matern52, SPACE.categorical), Features(SPACE.categorical))
     x = np.column_stack([SPACE.sample(5, rng).repeat(3, axis=0), np.tile([1, 0.4, 0], 5)])
     theta = process.prior.mean + rng.normal(0, 0.3, len(process.prior))
     return Posterior.given(process, theta, x, rng.normal(size=15), np.full(15, 0.05))

@@ -19,13 +19,17 @@ def document(new_database, kind):
     """On a server of its own, after every example in the document was sent to it."""
     with ServerProcess(new_database(kind)) as server, Api(server.url) as api:
         for path, operations in ok(api.get("/openapi.json"))["paths"].items():
-            if "post" in operations and not path.endswith("heartbeat"):
+            if "post" in operations and not path.endswith(("heartbeat", "import")):
                 for example in operations["post"]["requestBody"]["content"]["application/json"][
                     "examples"
                 ].values():
                     name = "network" if path.endswith("report") and Study(api, "network").ask() else "coating"
                     response = api.post(path.format(name=name, trial=1), json=example["value"])
                     assert response.is_success, response.text
+        sheet = ok(api.get("/openapi.json"))["paths"]["/studies/{name}/import"]["post"]["requestBody"][
+            "content"
+        ]
+        assert ok(api.post("/studies/coating/import", content=sheet["text/csv"]["example"]))["unchanged"] == 1
         assert Study(api, "coating").get()["counts"]["completed"] == 5
         yield schemathesis.openapi.from_url(f"{server.url}/openapi.json")
 
@@ -37,11 +41,13 @@ def test_generated_requests_get_documented_replies(document):
     ]
     strategies += [operation.as_strategy() for operation in operations if not operation.body]
 
+    names = {"report": "network", "reports": "network", "update": "glaze"}
+
     @settings(max_examples=3000 if LONG else 150, suppress_health_check=list(HealthCheck))
     @given(one_of(strategies))
     def check(case):
         if "name" in (case.path_parameters or {}):
-            case.path_parameters["name"] = "network" if "report" in case.path else "coating"
+            case.path_parameters["name"] = names.get(case.path.rpartition("/")[2], "coating")
         case.call_and_validate(
             checks=[not_a_server_error, status_code_conformance, response_schema_conformance]
         )

@@ -175,7 +175,7 @@ def test_a_mistaken_command_spends_no_budget(client, server, given, words):
     ],
 )
 def test_results_in_output(output, expected):
-    reader = Reader(SimpleNamespace(objectives=[{"name": "loss"}], fidelity=None))
+    reader = Reader(SimpleNamespace(objectives=[{"name": "loss"}], limits=[], fidelity=None))
     for line in output.split("\n"):
         reader.read(line)
     if isinstance(expected, str):

@@ -12,8 +12,8 @@ def test_a_study_shows_its_definition_method_and_counts(api):
     study = api.create(real("Temp (°C)", 20, 120, step=0.5), budget=9, seed=None)
     study.ask(3)
     study.tell(results=[{"trial": 1, "value": 2}, {"trial": 2, "state": "failed"}])
-    shown = study.get()
-    assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, log=False, when=None)]
+    shown, flags = study.get(), dict.fromkeys(["log", "periodic", "per_batch", "context"], False)
+    assert shown["parameters"] == [real("Temp (°C)", 20, 120, step=0.5, when=None) | flags]
     assert shown["method"] == {
         "design": {"type": "sobol", "size": 5, "central": True},
         "surrogate": {"type": "gp", "kernel": "matern52", "robust": True}
@@ -37,7 +37,7 @@ def test_a_study_shows_its_definition_method_and_counts(api):
 def test_the_shown_seed_and_method_reproduce_a_study(api):
     first = api.create(seed=None)
     shown = first.get()
-    ok(api.post("/studies", json={field: shown[field] for field in Definition.model_fields}))
+    ok(api.post("/studies", json={field: shown.get(field) for field in Definition.model_fields}))
     assert api.create(seed=shown["seed"], method=shown["method"]).run(bowl, 8) == first.run(bowl, 8)
 
 

@@ -12,9 +12,10 @@ from asktell.errors import (
     Refused,
     Unavailable,
 )
-from asktell.parameters import Categorical, Fidelity, Float, Int, Ordinal
-from asktell.records import Best, Interval, Recommendation, RunningTrial, Trial
+from asktell.parameters import Categorical, Context, Float, Int, Ordinal
+from asktell.records import Best, Imported, Interval, Recommendation, RunningTrial, Trial
 from asktell.study import Study
+from asktell.terms import Constraint, Fidelity, Limit
 
 __all__ = [
     "AsktellError",
@@ -22,13 +23,17 @@ __all__ = [
     "Categorical",
     "Client",
     "Conflict",
+    "Constraint",
+    "Context",
     "Denied",
     "Done",
     "Fidelity",
     "Float",
+    "Imported",
     "Int",
     "Interval",
     "Invalid",
+    "Limit",
     "NotFound",
     "ObjectiveFailed",
     "Ordinal",

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping
-from typing import Any, Self
+from typing import Any, Self, Unpack
 
 import httpx
 
 from asktell.connection import Connection
-from asktell.parameters import Fidelity, Parameter, declare
+from asktell.parameters import Parameter
 from asktell.study import Study, study_path
+from asktell.terms import Terms, definition
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -35,41 +36,16 @@ class Client:
         )
         self._connection = Connection(url, token and token.strip(), timeout, retry_for, transport)
 
-    def create_study(
-        self,
-        name: str,
-        parameters: Mapping[str, Parameter],
-        *,
-        minimize: str | None = None,
-        maximize: str | None = None,
-        budget: int | None = None,
-        seed: int | None = None,
-        lease_seconds: float | None = None,
-        fidelity: Fidelity | Mapping[str, Any] | None = None,
-        method: Mapping[str, Any] | None = None,
-    ) -> Study:
-        """Create the study, or join it if it exists with the same definition."""
-        goals = {"minimize": minimize, "maximize": maximize}
-        objectives = [
-            {"name": outcome, "goal": goal} for goal, outcome in goals.items() if outcome is not None
-        ]
-        if not objectives:
+    def create_study(self, name: str, parameters: Mapping[str, Parameter], **terms: Unpack[Terms]) -> Study:
+        """Create the study, or join it if it exists, or once existed, with the same definition."""
+        fields = definition(parameters, terms)
+        if "objectives" not in fields and fields.get("feedback") != "preference":
             raise TypeError('name the objective, as in minimize="loss" or maximize="yield"')
-        definition = {
-            "name": name,
-            "parameters": [declare(*item) for item in parameters.items()],
-            "objectives": objectives,
-            "budget": budget,
-            "seed": seed,
-            "lease_seconds": lease_seconds,
-            "fidelity": vars(fidelity) if isinstance(fidelity, Fidelity) else fidelity,
-            "method": method,
-        }
-        return Study(self._connection, self._connection.post("/studies", definition))
+        return Study(self._connection, self._connection.post("/studies", {"name": name, **fields}))
 
     def study(self, name: str) -> Study:
         """A study that exists."""
-        return Study(self._connection, self._connection.send("GET", study_path(name)))
+        return Study(self._connection, self._connection.send("GET", study_path(name), {"candidates": False}))
 
     def studies(self) -> list[Study]:
         return [

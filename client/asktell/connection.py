@@ -8,6 +8,7 @@ import random
 import time
 import uuid
 from collections.abc import Iterable, Mapping
+from dataclasses import is_dataclass
 from typing import Any, Self, SupportsFloat
 
 import httpx
@@ -60,22 +61,30 @@ class Connection:
         if client := self._clients.pop(os.getpid(), None):
             client.close()
 
-    def post(self, path: str, fields: Mapping[str, Any]) -> Any:
-        """Every attempt carries the same request_id, so the server acts once. None leaves a field out."""
+    def post(self, path: str, fields: Mapping[str, Any], nulls: bool = False) -> Any:
+        """Every attempt has the same request_id, so the server acts once. Only `nulls` sends a None."""
         given = {"request_id": uuid.uuid4().hex, **fields}
-        body = {name: value for name, value in given.items() if value is not None}
+        body = {name: value for name, value in given.items() if nulls or value is not None}
         return self.send("POST", path, body=json.dumps(body, default=_plain))
 
     def send(
-        self, method: str, path: str, query: Mapping[str, Any] | None = None, body: str | None = None
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        body: str | None = None,
+        file: bytes | None = None,
     ) -> Any:
+        """The reply's JSON, or the bytes of a sheet."""
         query = {name: value for name, value in (query or {}).items() if value is not None}
         patience = self.retry_for if self._has_answered else min(self.retry_for, FIRST_CONTACT_SECONDS)
         timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, 10))
         first_failure, pause, warned = None, 0.05, False
         while True:
             try:
-                response = self._client().request(method, path, params=query, content=body, timeout=timeout)
+                response = self._client().request(
+                    method, path, params=query, content=body or file, timeout=timeout
+                )
             except httpx.TransportError as error:
                 trouble = f"{type(error).__name__}: {error}"
             else:
@@ -119,6 +128,8 @@ class Connection:
             raise REFUSALS.get(response.status_code, errors.Refused)(_detail(response))
         if response.status_code == 204:
             return None
+        if response.is_success and response.headers.get("content-type", "").startswith("text/csv"):
+            return response.content
         if not response.is_success or response.headers.get("content-type") != "application/json":
             raise self._unavailable(f"answered {_detail(response)}", body)
         return response.json()
@@ -145,6 +156,10 @@ def scalar(value: Any) -> Any:
 
 def _plain(value: Any) -> Any:
     """What JSON cannot write by itself: numpy and torch values, decimals, ranges."""
+    if is_dataclass(value):
+        return vars(value)
+    if hasattr(value, "columns") and hasattr(value, "to_dict"):  # a data frame
+        return value.to_dict("records")
     if hasattr(value, "items"):
         return dict(value.items())
     if hasattr(value, "tolist") and type(plain := value.tolist()) is not type(value):

@@ -34,7 +34,7 @@ class Call:
         self._takes_trial = "trial" in signature.parameters
         if self._takes_trial and self._fidelity not in signature.parameters:
             self._fidelity = None
-        always = [parameter["name"] for parameter in study.parameters if not parameter["when"]]
+        always = [each["name"] for each in study.parameters if not (each["when"] or each["context"])]
         for names in ([parameter["name"] for parameter in study.parameters], always):
             arguments = dict.fromkeys(names) | self._extras(None)
             try:

@@ -32,6 +32,12 @@ class Reader:
 
     def __init__(self, study: Study) -> None:
         self._objective: str = study.objectives[0]["name"]
+        self._several = len(study.objectives) > 1
+        # The other declared outcomes may each stand on a line of their own.
+        self._others: dict[str, str | None] = {
+            each["name"]: None for each in (*study.objectives, *study.limits)
+        }
+        del self._others[self._objective]
         self._fidelity: str = study.fidelity["name"] if study.fidelity else ""
         self._label, self._named = "", list[float]()  # the latest value that came with the name, if any
         self._last: dict[str, Any] | None = None
@@ -41,6 +47,7 @@ class Reader:
         if not (line := DECORATION.sub("", line).strip()):
             return None
         line, self._label = self._label + line, line if LABEL.fullmatch(line) else ""
+        self._others |= {name: text for name in self._others for text in _after(name, line)}
         try:
             result = None if self._label else self._result(line)
         except ValueError as error:
@@ -52,10 +59,16 @@ class Reader:
     def last(self) -> dict[str, Any]:
         if self._last is None:
             raise ProgramFailed(f"{self._trouble}; print a last line such as {self._objective}=0.5")
-        return self._last
+        try:
+            others = {
+                name: _number(text) for name, text in self._others.items() if text and text[:4] != "null"
+            }
+        except ValueError as error:
+            raise ProgramFailed(f"an outcome is unclear, as {error}; print it as name=0.5") from None
+        return self._last | others
 
     def _result(self, line: str) -> Result | None:
-        if BARE.fullmatch(line):
+        if BARE.fullmatch(line) and not self._several:
             value = _number(line)
             if not all(math.isclose(value, named, rel_tol=ROUNDING) for named in self._named):
                 raise ValueError(f"a bare number follows another {self._objective}")

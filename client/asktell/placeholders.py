@@ -29,7 +29,10 @@ def _values(study: Study, trial: Trial | None) -> dict[str, Any]:
 
 def check(study: Study, command: Sequence[str]) -> None:
     """A misspelt placeholder would otherwise spend the budget on one setting."""
-    known, conditional = _values(study, None), [each["name"] for each in study.parameters if each["when"]]
+    known, conditional = (
+        _values(study, None),
+        [each["name"] for each in study.parameters if each["when"] or each["context"]],
+    )
     for argument in command:
         if (whole := WHOLE_ARGUMENT.fullmatch(argument)) and whole[1] not in known:
             near = difflib.get_close_matches(whole[1], known, n=1) or known

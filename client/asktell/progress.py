@@ -15,9 +15,11 @@ class Display:
     """Counts this call's trials, or their fidelity. Without a terminal, it prints each new best."""
 
     def __init__(self, study: "Study", trials: int | None, enabled: bool) -> None:
+        first = study.objectives[0]
+        has_one_best = len(study.objectives) == 1 and first["goal"] != "target" and not study.limits
         self._outcome, self._sign = (
-            study.objectives[0]["name"],
-            -1 if study.objectives[0]["goal"] == "maximize" else 1,
+            first["name"] if has_one_best else "",
+            -1 if first["goal"] == "maximize" else 1,
         )
         self._best: float | None = None
         self._failed, self._enabled = 0, enabled
@@ -39,9 +41,13 @@ class Display:
 
     def advance(self, trial: Trial) -> None:
         value = trial.values.get(self._outcome)
-        if value is None:
+        if not trial.values:
             self._failed += 1
-        elif trial.fidelity == self._full and (self._best is None or self._sign * (value - self._best) < 0):
+        elif (
+            value is not None
+            and trial.fidelity == self._full
+            and (self._best is None or self._sign * (value - self._best) < 0)
+        ):
             self._best = value
             if self._enabled and not (self._console.is_terminal or self._console.is_jupyter):
                 self._console.print(f"trial {trial.id}: {self._outcome} {value:.6g}, the best so far")

@@ -35,6 +35,7 @@ class Trial:
     planned: dict[str, Any] | None = field(repr=False)
     planned_fidelity: float | None = field(repr=False)
     sd: dict[str, float] = field(repr=False)
+    comparisons: list[dict[str, Any]] = field(repr=False)
     proposed_by: str = field(repr=False)
     worker: str | None = field(repr=False)
     parent: int | None = field(repr=False)
@@ -71,6 +72,20 @@ class RunningTrial(Trial):
 
 
 @dataclass(frozen=True)
+class Imported:
+    """How many of a sheet's rows gave a result, were known already, or have none yet."""
+
+    added: int
+    unchanged: int
+    blank: int
+    extra_columns: list[str]  # that the study does not declare
+
+    @classmethod
+    def read(cls, reply: dict[str, Any]) -> Self:
+        return cls(**{each.name: reply[each.name] for each in fields(cls)})
+
+
+@dataclass(frozen=True)
 class Recommendation:
     params: dict[str, Any]
     prediction: dict[str, Interval]
@@ -79,7 +94,7 @@ class Recommendation:
 
 @dataclass(frozen=True)
 class Best:
-    """Both lists are empty until there is a result."""
+    """Both lists are empty until there is a result, and hold the Pareto set under several objectives."""
 
     observed: list[Trial]
     recommended: list[Recommendation]
@@ -94,7 +109,7 @@ class Best:
 
     def __str__(self) -> str:
         lines = []
-        for trial in self.observed:
+        for trial in (trial for trial in self.observed if trial.values):
             lines += [
                 f"Best measured: trial {trial.id}, {_pairs(trial.values)}{_how_far(trial)}",
                 f"  at {_pairs(trial.params)}",

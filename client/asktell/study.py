@@ -1,13 +1,16 @@
 """One study on a server."""
 
 import copy
+import json
 import math
 import os
 import threading
 import time
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
 from urllib.parse import quote
 
@@ -16,7 +19,9 @@ from asktell.errors import Conflict, Done, NotFound
 from asktell.evaluation import Call, Objective
 from asktell.heartbeats import Lease, heartbeats
 from asktell.optimize import optimize
-from asktell.records import Best, Interval, Trial, read_prediction
+from asktell.parameters import Parameter
+from asktell.records import Best, Imported, Interval, Trial, read_prediction
+from asktell.terms import Terms, definition
 from asktell.worker import Job
 
 LEASE_SECONDS = 60.0  # under `optimize`, unless the study has its own
@@ -29,6 +34,7 @@ class AskOptions(TypedDict, total=False):
     worker: str | None
     request_id: str | None
     lease_seconds: float | None
+    fixed: Mapping[str, Any] | None
 
 
 class Details(TypedDict, total=False):
@@ -39,6 +45,13 @@ class Details(TypedDict, total=False):
     excluded: bool
     note: str
     metadata: Mapping[str, Any]
+
+
+class SheetOptions(TypedDict, total=False):
+    dry_run: bool
+    decimal: str
+    encoding: str
+    sheet: str
 
 
 def study_path(name: str) -> str:
@@ -52,12 +65,16 @@ class Study:
         self._connection, self._path = connection, study_path(reply["name"])
         self.name: str = reply["name"]
         self.uid: str = reply["uid"]
+        self._idle_since: float | None = None
+        self._define(reply)
+
+    def _define(self, reply: dict[str, Any]) -> None:
         self.parameters: list[dict[str, Any]] = reply["parameters"]
-        self.objectives: list[dict[str, str]] = reply["objectives"]
+        self.objectives: list[dict[str, Any]] = reply["objectives"]
+        self.limits: list[dict[str, Any]] = reply["limits"]
         self.budget: int | None = reply["budget"]
         self.lease_seconds: float | None = reply["lease_seconds"]
         self.fidelity: dict[str, Any] | None = reply["fidelity"]
-        self._idle_since: float | None = None
 
     def __repr__(self) -> str:
         return f"Study({self.name!r})"
@@ -73,6 +90,8 @@ class Study:
 
         A lease is kept alive while this process lives. While a pending trial could make room, it waits.
         """
+        if count is None and not self.objectives:
+            raise TypeError("a preference study hands out pairs; call first, second = study.ask(2)")
         while True:
             trials, retry_after = self._ask_once(
                 threading.get_ident(), runs_here=False, count=count, **options
@@ -92,7 +111,7 @@ class Study:
         else:
             self._note_waiting(reply["reason"])
         for trial in trials:
-            if seconds := trial.lease_seconds:
+            if trial.state == "pending" and (seconds := trial.lease_seconds):
                 heartbeats.hold(Lease(self._connection, self._path, (self.uid, trial.id), seconds, runs_here))
         return trials, reply["retry_after"]
 
@@ -134,6 +153,13 @@ class Study:
         """Store a result: a number, or numbers by outcome. `params` says what was really run."""
         return self._tell("tell", trial=self._id(trial), params=params, **_values(value), **details)
 
+    def compare(self, winner: Trial | int, loser: Trial | int, note: str | None = None) -> None:
+        """In a preference study, store which of two trials is the better."""
+        self._tell("tell", winner=self._id(winner), loser=self._id(loser), note=note)
+
+    def tie(self, first: Trial | int, second: Trial | int, note: str | None = None) -> None:
+        self._tell("tell", tie=[self._id(first), self._id(second)], note=note)
+
     def report(self, trial: Trial | int, fidelity: float, value: Values) -> bool:
         """Send a point of a running trial's curve. True means stop: the report is then its result."""
         number = self._id(trial)
@@ -158,7 +184,9 @@ class Study:
         """End a trial with its last report as its result."""
         return self._tell("tell", trial=self._id(trial), state="completed")
 
-    def add(self, params: Mapping[str, Any], value: Values, **details: Unpack[Details]) -> Trial:
+    def add(
+        self, params: Mapping[str, Any], value: Values | None = None, **details: Unpack[Details]
+    ) -> Trial:
         """Store a result that nobody asked for."""
         return self._tell("tell", params=params, **_values(value), **details)
 
@@ -181,11 +209,32 @@ class Study:
         *,
         params: Mapping[str, Any] | None = None,
         reason: str | None = None,
+        comparisons: Sequence[Mapping[str, Any]] | None = None,
         **details: Unpack[Details],
     ) -> Trial:
         """Change a finished trial. What it said before stays in its history."""
-        return self._tell(
-            f"trials/{self._id(trial)}/correct", params=params, reason=reason, **_values(value), **details
+        fields = {"params": params, "reason": reason, "comparisons": comparisons, **_values(value)}
+        return self._tell(f"trials/{self._id(trial)}/correct", **fields, **details)
+
+    def update(self, parameters: Mapping[str, Parameter] | None = None, **terms: Unpack[Terms]) -> None:
+        """Replace each part of the definition that is given, and keep every result. None removes a part.
+
+        `minimize`, `maximize` and `target` are one part together.
+        """
+        fields = {"uid": self.uid, **definition(parameters, terms)}
+        self._define(self._connection.post(f"{self._path}/update", fields, nulls=True))
+
+    def export(self, path: str | os.PathLike[str], state: str | None = None, decimal: str = ".") -> None:
+        """Save the trials as a CSV file. That of the "pending" ones is a worksheet. It overwrites no file."""
+        sheet = self._get("/trials", format="csv", state=state, decimal=decimal)
+        with Path(path).open("xb") as file:  # it may be a worksheet that is half filled in
+            file.write(sheet)
+
+    def import_sheet(self, path: str | os.PathLike[str], **options: Unpack[SheetOptions]) -> Imported:
+        """Store the results in a CSV or xlsx file, all or none. The same rows again change nothing."""
+        query = {"uid": self.uid, "request_id": uuid.uuid4().hex, **options}
+        return Imported.read(
+            self._connection.send("POST", f"{self._path}/import", query, file=Path(path).read_bytes())
         )
 
     def optimize(
@@ -204,15 +253,18 @@ class Study:
         `workers` trials run at once, in threads or on the `executor`. A call that raises or returns NaN
         fails its trial, and the loop goes on.
         """
+        if not self.objectives:
+            raise TypeError("a preference study has no objective to optimize; use ask(2) and compare")
         if workers is None:  # no public attribute says how large an executor is
             workers = getattr(executor, "_max_workers", os.cpu_count() or 1) if executor else 1
         lease = lease_seconds or self.lease_seconds or LEASE_SECONDS
         optimize(Job(self, Call(self, objective), executor, lease), workers, trials, progress)
         return self.best()
 
-    def best(self, scope: str = "evaluated") -> Best:
+    def best(self, scope: str = "evaluated", fixed: Mapping[str, Any] | None = None) -> Best:
         """With the scope "domain", the recommendation may be a setting that has not been run."""
-        return Best.read(self._get("/best", scope=scope), self.uid)
+        values = json.dumps({name: scalar(value) for name, value in fixed.items()}) if fixed else None
+        return Best.read(self._get("/best", scope=scope, fixed=values), self.uid)
 
     def predict(self, points: Sequence[Mapping[str, Any]]) -> list[dict[str, Interval]]:
         """What the model expects at each setting, by outcome."""
@@ -228,7 +280,7 @@ class Study:
 
     def counts(self) -> dict[str, int]:
         """How many trials are in each state."""
-        return dict(self._get("")["counts"])
+        return dict(self._get("", candidates=False)["counts"])
 
     def delete(self) -> None:
         with suppress(NotFound):  # a repeat after a lost reply finds it gone
@@ -251,9 +303,10 @@ class Study:
         return self._connection.post(f"{self._path}/{route}", {"uid": self.uid, **fields})
 
     def _tell(self, route: str, **fields: Any) -> Trial:
-        trial = Trial.read(self._post(route, **fields)["trials"][0], self.uid)
-        heartbeats.release((self.uid, trial.id))
-        return trial
+        trials = [Trial.read(trial, self.uid) for trial in self._post(route, **fields)["trials"]]
+        for trial in trials:
+            heartbeats.release((self.uid, trial.id))
+        return trials[0]
 
     def _id(self, trial: Trial | int) -> int:
         if not isinstance(trial, Trial):

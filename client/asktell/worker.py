@@ -9,7 +9,7 @@ from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from asktell.connection import logger
+from asktell.connection import logger, scalar
 from asktell.errors import AsktellError, Conflict, Done, Invalid, ObjectiveFailed, Unavailable
 from asktell.evaluation import NOTE_LENGTH, Call, Failure, evaluate, evaluate_on, failure, sorted_out
 from asktell.heartbeats import heartbeats
@@ -250,6 +250,8 @@ def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
         return study.finish(trial)
     if not isinstance(returned, Mapping):
         return study.tell(trial, returned)
-    values, metadata = sorted_out(study, returned)
+    contexts = {each["name"] for each in study.parameters if each["context"]} & returned.keys()
+    params = {name: scalar(returned[name]) for name in contexts} or None
+    values, metadata = sorted_out(study, {name: returned[name] for name in returned if name not in contexts})
     how_far = values.pop(study.fidelity["name"], None) if study.fidelity else None
-    return study.tell(trial, values, metadata=metadata, fidelity=how_far)
+    return study.tell(trial, values, params=params, metadata=metadata, fidelity=how_far)

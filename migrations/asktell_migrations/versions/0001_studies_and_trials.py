@@ -50,6 +50,7 @@ def upgrade() -> None:
         sa.Column("planned_fidelity", sa.Double),
         sa.Column("values", sa.JSON, nullable=False),
         sa.Column("sd", sa.JSON, nullable=False),
+        sa.Column("comparisons", sa.JSON, nullable=False),
         sa.Column("prediction", sa.JSON),
         sa.Column("proposed_by", sa.Text, nullable=False),
         sa.Column("worker", sa.Text),

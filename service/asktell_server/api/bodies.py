@@ -1,10 +1,10 @@
-"""Reads request bodies: JSON only, within the size limit, with the Idempotency-Key header folded in.
+"""Reads request bodies: JSON or a file, within the size limit, with the Idempotency-Key header folded in.
 
 They are validated here rather than by FastAPI, so that a large one can leave the event loop.
 """
 
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, TypeVar
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import HTTPException, Request, Response
@@ -18,6 +18,8 @@ from asktell_server.spec.errors import show
 
 JSON = "application/json"
 LARGE_BYTES = 2**15
+
+Model = TypeVar("Model", bound=BaseModel)
 
 _large_bodies = CapacityLimiter(2)  # each can take hundreds of megabytes once parsed
 
@@ -56,7 +58,10 @@ class _ReadRequest(Request):
 
 
 def _validated(model: type[BaseModel], request: Request, body: bytearray) -> BaseModel:
-    fields = _fields(request, body)
+    return validated(model, with_key(request, _fields(request, body)))
+
+
+def validated(model: type[Model], fields: Any) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:
@@ -80,7 +85,11 @@ def _fields(request: Request, body: bytearray) -> Any:
     except ValueError as error:
         raise HTTPException(422, f"the body is not valid JSON in UTF-8: {error}") from None
     if fields in ([], None):  # how R, MATLAB and PHP write an empty object
-        fields = {}
+        return {}
+    return fields
+
+
+def with_key(request: Request, fields: Any) -> Any:
     key = request.headers.get("idempotency-key")
     if key is None or not isinstance(fields, dict):
         return fields
@@ -89,6 +98,12 @@ def _fields(request: Request, body: bytearray) -> Any:
             422, f"request_id differs from Idempotency-Key {show(key)}; send only one of them"
         )
     return fields | {"request_id": key}
+
+
+async def file_of(request: Request) -> bytes:
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise HTTPException(415, "the body is a form; send the file itself, as curl --data-binary @FILE does")
+    return bytes(await _bytes(request))
 
 
 async def _bytes(request: Request) -> bytearray:

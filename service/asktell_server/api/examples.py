@@ -42,6 +42,24 @@ CREATE = _body(
             "objectives": [{"name": "loss", "goal": "minimize"}],
             "fidelity": {"name": "epochs", "low": 1, "high": 81, "budget": 2000},
         },
+        "A mixture, two objectives and a limit": {
+            "name": "glaze",
+            "parameters": [
+                {"name": part, "type": "float", "low": 0, "high": 1, "step": 0.05}
+                for part in ("silica", "feldspar", "clay")
+            ],
+            "constraints": [{"coefficients": {"silica": 1, "feldspar": 1, "clay": 1}, "min": 1, "max": 1}],
+            "objectives": [
+                {"name": "gloss", "goal": "maximize"},
+                {"name": "pH", "goal": "target", "target": 8},
+            ],
+            "limits": [{"name": "cost", "max": 5}],
+        },
+        "Judged by taste": {
+            "name": "espresso",
+            "parameters": [{"name": "grams", "type": "float", "low": 14, "high": 22, "step": 0.5}],
+            "feedback": "preference",
+        },
         "Random search": {
             "name": "baseline",
             "parameters": [{"name": "x", "type": "float", "low": 0, "high": 1}],
@@ -67,6 +85,18 @@ TELL = _body(
         "Many at once": {"results": [{"trial": 5, "value": 12.5}, {"trial": 6, "state": "cancelled"}]},
     }
 )
+UPDATE = _body(
+    {
+        "More experiments": {"budget": 80},
+        "A forbidden pair": {"forbidden": [{"solvent": "water", "nozzle": 0.2}]},
+    }
+)
+IMPORT = {
+    "requestBody": {
+        "description": "A CSV file or an xlsx workbook.",
+        "content": {"text/csv": {"schema": {"type": "string"}, "example": "trial,yield\n1,68.4\n"}},
+    }
+}
 REPORT = _body({"After an epoch": {"fidelity": 1, "value": 0.41}})
 CORRECT = _body({"A typo": {"value": 6.84, "reason": "typo"}, "Leave it out": {"excluded": True}})
 PREDICT = _body({"One setting": {"points": [SETTING]}})

@@ -1,22 +1,27 @@
 """The routes. Each names a use case and nothing more."""
 
-from typing import Annotated
+from hashlib import sha256
+from typing import Annotated, Literal
+from urllib.parse import quote
 
 from fastapi import APIRouter, Depends, Path, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from prometheus_client import CONTENT_TYPE_LATEST
-from pydantic import Field
+from pydantic import Field, TypeAdapter, ValidationError
 
 from asktell_server.api import examples
 from asktell_server.api.access import GuardedRoute, authorize, needs
+from asktell_server.api.bodies import file_of, validated, with_key
 from asktell_server.api.monitoring import metrics_text
 from asktell_server.api.problems import documented
 from asktell_server.spec import limits
-from asktell_server.spec.fields import Declared
+from asktell_server.spec.errors import Invalid, show
+from asktell_server.spec.fields import Declared, Params, Setting
 from asktell_server.spec.replies import (
     Asked,
     Best,
     Curve,
+    Imported,
     Methods,
     Predictions,
     State,
@@ -26,9 +31,22 @@ from asktell_server.spec.replies import (
     TrialPage,
     Verdict,
 )
-from asktell_server.spec.requests import Ask, Correct, Create, Heartbeat, Predict, Report, Scope, Tell
+from asktell_server.spec.requests import (
+    Ask,
+    Correct,
+    Create,
+    DecimalMark,
+    Heartbeat,
+    Import,
+    ImportOptions,
+    Predict,
+    Report,
+    Scope,
+    Tell,
+    Update,
+)
 from asktell_server.spec.roles import Role
-from asktell_server.studies import beliefs, catalogue, methods, reporting, telling
+from asktell_server.studies import beliefs, catalogue, methods, reporting, sheets, telling
 from asktell_server.studies.service import Service
 
 router = APIRouter(route_class=GuardedRoute, responses=documented("4XX", 503))
@@ -46,10 +64,16 @@ class StudyQuery(Declared):
     uid: str | None = Field(None, description="The study's uid. A mismatch gives 409.")
 
 
+class ShowQuery(StudyQuery):
+    candidates: bool = Field(True, description="Whether to list them.")
+
+
 class TrialsQuery(StudyQuery):
     after: int = Field(0, ge=0, description="Start after this trial id.")
     limit: int = Field(1000, ge=1, le=limits.PAGE)
     state: State | None = None
+    format: Literal["json", "csv"] = Field("json", description="A sheet holds all the trials, not a page.")
+    decimal: DecimalMark = Field(".", description="Of a sheet. With commas, semicolons part the cells.")
 
 
 class CurveQuery(StudyQuery):
@@ -59,6 +83,16 @@ class CurveQuery(StudyQuery):
 
 class BestQuery(StudyQuery):
     scope: Scope = Field("evaluated", description="`domain` may recommend a setting that has not been run.")
+    fixed: str = Field("{}", description="A JSON object: a context, or values that the settings must have.")
+
+    @property
+    def setting(self) -> Params:
+        try:
+            return TypeAdapter(Setting).validate_json(self.fixed)
+        except ValidationError:
+            raise Invalid(
+                f"fixed is {show(self.fixed)} but should be a JSON object of values by name"
+            ) from None
 
 
 Served = Annotated[Service, Depends(_service)]
@@ -97,7 +131,7 @@ async def create_study(
 ) -> Study:
     """Create a study. The same definition again gives 200, so every worker can run the same script."""
     authorize(request, Role.worker, body.name)
-    study, created = await service.run(catalogue.create_study, body, on=body.name)
+    study, created = await service.create(body)
     response.status_code = 201 if created else 200
     return study
 
@@ -108,9 +142,15 @@ async def list_studies(service: Served, request: Request) -> StudyList:
 
 
 @router.get("/studies/{name}", openapi_extra=READER)
-async def show_study(service: Served, name: Name, query: Which) -> Study:
+async def show_study(service: Served, name: Name, query: Annotated[ShowQuery, Query()]) -> Study:
     """The definition, the resolved method, and how many trials are in each state."""
-    return await service.run(catalogue.show_study, name, query.uid, on=name)
+    return await service.run(catalogue.show_study, name, query.uid, query.candidates, on=name)
+
+
+@router.post("/studies/{name}/update", openapi_extra=ADMIN)
+async def update_study(service: Served, name: Name, body: Annotated[Update, examples.UPDATE]) -> Study:
+    """Replace some fields of the definition. Every result is kept, and pending trials can still be told."""
+    return await service.update(name, body)
 
 
 @router.delete("/studies/{name}", status_code=204, openapi_extra=ADMIN)
@@ -121,7 +161,7 @@ async def delete_study(service: Served, name: Name, query: Which) -> None:
 
 @router.post("/studies/{name}/ask", openapi_extra=WORKER)
 async def ask(service: Served, name: Name, body: Annotated[Ask, examples.ASK] = Ask()) -> Asked:  # noqa: B008
-    """Get the next settings to run. Promotions aside, none is pending, completed or failed already."""
+    """Get the next settings to run. Promotions and replicates aside, none is pending or has been run."""
     return await service.ask(name, body)
 
 
@@ -131,11 +171,33 @@ async def tell(service: Served, name: Name, body: Annotated[Tell, examples.TELL]
     return await service.tell(name, body)
 
 
-@router.get("/studies/{name}/trials", openapi_extra=READER)
-async def list_trials(service: Served, name: Name, query: Annotated[TrialsQuery, Query()]) -> TrialPage:
+@router.get(
+    "/studies/{name}/trials",
+    openapi_extra=READER,
+    response_model=TrialPage,
+    responses={200: {"content": {"text/csv": {}}}},
+)
+async def list_trials(
+    service: Served, name: Name, query: Annotated[TrialsQuery, Query()]
+) -> TrialPage | Response:
+    """A page of trials, or all as a sheet. That of the pending ones is a worksheet to fill in and import."""
+    if query.format == "csv":
+        sheet = await service.with_model(sheets.export, name, query.uid, query.state, query.decimal)
+        saved_as = f"attachment; filename*=UTF-8''{quote(name, safe='')}.csv"
+        return Response(sheet, media_type="text/csv", headers={"Content-Disposition": saved_as})
     return await service.run(
         catalogue.list_trials, name, query.uid, query.after, query.limit, query.state, on=name
     )
+
+
+@router.post("/studies/{name}/import", openapi_extra=ADMIN | examples.IMPORT)
+async def import_sheet(
+    service: Served, name: Name, options: Annotated[ImportOptions, Query()], request: Request
+) -> Imported:
+    """Store the results in a CSV or xlsx file, all or none. The same rows again change nothing."""
+    content = await file_of(request)
+    fields = with_key(request, options.model_dump()) | {"digest": sha256(content).hexdigest()}
+    return await service.import_sheet(name, validated(Import, fields), content)
 
 
 @router.post("/studies/{name}/trials/{trial}/heartbeat", openapi_extra=WORKER)
@@ -171,7 +233,7 @@ async def correct(
 @router.get("/studies/{name}/best", openapi_extra=READER)
 async def best(service: Served, name: Name, query: Annotated[BestQuery, Query()]) -> Best:
     """The best result measured, and the setting that the model rates best."""
-    return await service.with_model(beliefs.best, name, query.uid, query.scope)
+    return await service.with_model(beliefs.best, name, query.uid, query.scope, query.setting)
 
 
 @router.post("/studies/{name}/predict", openapi_extra=READER)

@@ -1,4 +1,4 @@
-"""The settings chosen for one ask. Nothing enters twice, nor does anything that the study has tried."""
+"""The settings chosen for one ask. Only what the space admits gets in, and nothing that has been tried."""
 
 from dataclasses import dataclass
 
@@ -9,6 +9,7 @@ from asktell_server.engine.space import Space
 from asktell_server.spec.fields import Params
 
 SMALL_SPACE = 4096  # settings; a space this small is searched whole
+MOST_DRAWN = 2**19  # coordinates, in a last search for a setting that is left
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Choice:
 class Batch:
     def __init__(self, space: Space, taken: Keys, count: int) -> None:
         self._space, self._taken, self._count = space, np.sort(taken), count
+        self._repeats = False
         self.choices: list[Choice] = []
         self.points: Array = np.empty((0, self._space.dimensions))
 
@@ -27,8 +29,12 @@ class Batch:
     def missing(self) -> int:
         return self._count - len(self.choices)
 
+    def allow_repeats(self, but: Keys) -> None:
+        """From now on any setting but those may enter, and more than once."""
+        self._taken, self._repeats = np.sort(but), True
+
     def is_new(self, points: Array) -> Mask:
-        return self._is_free(self._space.keys(points))
+        return self._is_free(self._space.keys(points)) & self._space.admits(points)
 
     def _is_free(self, keys: Keys) -> Mask:
         return self._taken.searchsorted(keys, "left") == self._taken.searchsorted(keys, "right")
@@ -38,8 +44,10 @@ class Batch:
         settings = self._space.decode(points)
         stored = self._space.encode(settings)
         keys, firsts = np.unique(self._space.keys(stored), return_index=True)
-        added = np.sort(firsts[self._is_free(keys)])[: self.missing][:most]
-        keys = keys[np.isin(firsts, added)]
+        added = np.sort(firsts[self._is_free(keys) & self._space.admits(stored)[firsts]])[: self.missing][
+            :most
+        ]
+        keys = keys[np.isin(firsts, added) & (not self._repeats)]
         self._taken = np.insert(self._taken, self._taken.searchsorted(keys), keys)
         self.choices += [Choice(settings[row], proposed_by) for row in added]
         self.points = np.vstack([self.points, stored[added]])
@@ -47,10 +55,11 @@ class Batch:
 
     def fill_at_random(self, rng: Random) -> None:
         """Leaves the batch short only if the space is exhausted."""
-        while self.missing:
-            if self._space.size <= 2 * len(self._taken) + SMALL_SPACE:
+        spare, most = 64, max(MOST_DRAWN // self._space.dimensions, 64)
+        while self.missing and spare <= most:
+            if listed := self._space.size <= 2 * len(self._taken) + SMALL_SPACE:
                 points = rng.permutation(self._space.everything())
-            else:  # at least half of the space is new
-                points = self._space.sample_levels(self.missing + 64, rng)
+            else:  # at least half of the space is new, though it may admit little of that
+                points = self._space.sample_levels(self.missing + spare, rng)
             if not len(self.add(points[self.is_new(points)][: self.missing + 64], "random")):
-                return
+                spare = most + 1 if listed else 8 * spare

@@ -2,18 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from asktell_server.engine.arrays import Array, Keys, Mask, Rows
+from asktell_server.engine.contexts import present
+from asktell_server.engine.goals import Goals
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.results import Results
 from asktell_server.engine.purse import Purse
 from asktell_server.engine.runs import Runs
 from asktell_server.engine.space import Space
+from asktell_server.engine.spaces import Spaces, Spans
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
+from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import PROMOTION, Revision, Trial
 
 ROUNDING = 1e-12  # of a budget: ten runs to 0.1 fit in 1
@@ -25,7 +31,7 @@ class Columns:
 
     points: Array
     keys: Keys
-    losses: Array  # a column per objective; NaN where there is nothing to learn from
+    losses: Array  # a column per outcome; NaN where there is nothing to learn from
     sd: Array  # NaN where the noise is unknown
     told: Mask  # it gave a result, at whatever fidelity
     pending: Mask
@@ -39,6 +45,9 @@ class Columns:
     corrections: NDArray[np.int64]
     steered: Mask  # a GP chose it, or it runs an earlier setting again
     created: Array  # the same for the trials of one ask
+    ended: Array  # NaN unless it has been run
+    contexts: NDArray[Any]  # as told, since their scale grows with the study
+    comparisons: NDArray[Any]  # a list each
 
 
 @dataclass(frozen=True)
@@ -47,11 +56,36 @@ class History:
     space: Space
     trials: Columns
     runs: Runs  # empty without a fidelity
+    goals: Goals
+    spaces: Spaces
+    spans: Spans
 
     @classmethod
     def empty(cls, definition: Definition) -> Self:
-        space = Space(definition.parameters, definition.conditions)
-        return cls(definition, space, _columns(definition, space, []), Runs.of(definition, []))
+        spaces = Spaces(definition)
+        space, runs = spaces.of({}, {}), Runs.of(definition, [])
+        return cls(definition, space, _columns(definition, space, []), runs, Goals.of(definition), spaces, {})
+
+    def fixing(self, params: Params) -> Self:
+        """This history in a space in which some parameters have one value."""
+        return (
+            replace(self, space=self.spaces.of({**self.space.pins, **params}, self.spans)) if params else self
+        )
+
+    def in_context(self, params: Params) -> Params:
+        """A setting as it would be run now."""
+        now = {name: value for name, value in self.space.pins.items() if name in self.definition.contexts}
+        return self.definition.applicable(params | now)
+
+    @cached_property
+    def features(self) -> Features:
+        mixtures = (each for each in self.definition.constraints if each.min == each.max)
+        return Features.of(self.space, mixed={name for each in mixtures for name in each.coefficients})
+
+    @cached_property
+    def inside(self) -> Mask:
+        """Which trials lie within the space as it is now."""
+        return self.space.contains(self.trials.points) & self.space.lists(self.trials.keys)
 
     def __len__(self) -> int:
         return len(self.trials.keys)
@@ -88,9 +122,20 @@ class History:
             return self
         rows = np.array([trial.id - 1 for trial in changed])
         trials = _merged(self.trials, rows, _columns(self.definition, self.space, changed))
+        if self.definition.contexts:
+            return self._in_latest_context(trials)
         if not self.definition.fidelity:
             return replace(self, trials=trials)
         return replace(self, trials=trials, runs=_merged(self.runs, rows, Runs.of(self.definition, changed)))
+
+    def _in_latest_context(self, trials: Columns) -> Self:
+        latest, spans = present(self.definition, trials.contexts, trials.ended)
+        space = self.spaces.of(latest, spans)
+        for name, values in zip(self.definition.contexts, trials.contexts.T, strict=True):
+            if spans.get(name) != self.spans.get(name):
+                column = list(self.definition.parameter_by_name).index(name)
+                trials.points[:, column] = space.encode_column(name, values)
+        return replace(self, space=space, trials=trials, spans=spans)
 
     def since(self, row: int) -> Self:
         """This history without the results of the trials before a row."""
@@ -119,8 +164,13 @@ class History:
         return Results(self.space.with_fidelity, points, trials.keys.repeat(columns), runs.latest.ravel(), sd)
 
     def results(self, column: int) -> Results:
-        trials = self.trials
-        return Results(self.space, trials.points, trials.keys, trials.losses[:, column], trials.sd[:, column])
+        trials, demerits = self.trials, (lambda: self._demerits) if self.definition.has_tradeoffs else None
+        losses, sd = trials.losses[:, column], trials.sd[:, column]
+        return Results(self.space, trials.points, trials.keys, losses, sd, demerits)
+
+    @cached_property
+    def _demerits(self) -> Array:
+        return self.goals.demerits(self.trials.losses)
 
     def to_reissue(self) -> list[int]:
         """The ids of the expired trials whose settings have yet to go out again."""
@@ -128,7 +178,7 @@ class History:
         waiting = trials.expired & ~trials.taken
         waiting[trials.parents[trials.parents > 0] - 1] = False
         rows = np.flatnonzero(waiting)
-        return [row + 1 for row in rows[~self._superseded(rows)].tolist()] if len(rows) else []
+        return (rows[self.inside[rows] & ~self._superseded(rows)] + 1).tolist() if len(rows) else []
 
     def _superseded(self, rows: Rows) -> Mask:
         """Whether the setting of each row has been taken by a trial that runs at least as far."""
@@ -145,12 +195,11 @@ class History:
         """Of some trials, those with results. With a fidelity, only those that ran furthest."""
         if self.definition.fidelity:
             return self.runs.furthest(self.trials.told & among)
-        return ~np.isnan(self.trials.losses[:, 0]) & among
+        return self.trials.told & among
 
-    def best_measured(self, among: Mask | bool = True) -> int | None:
-        """The id of the trial with the best value."""
-        rows = np.flatnonzero(self.comparable(among))
-        return int(rows[self.trials.losses[rows, 0].argmin()]) + 1 if len(rows) else None
+    def best_measured(self, among: Mask | bool = True) -> Rows:
+        """The trial with the best value, or the Pareto set."""
+        return self.goals.front(self.trials.losses, self.comparable(among))
 
 
 Table = TypeVar("Table", bound=Columns | Runs)
@@ -180,30 +229,43 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
         return np.array(table, float).reshape(len(rows), len(definition.outcomes))
 
     points = space.encode([trial.params for trial in trials])
-    signs = np.array([objective.sign for objective in definition.objectives])
+    signs, keys = np.array([*definition.signs.values()]), space.keys(points)
+    if strayed := [row for row in np.flatnonzero(~space.lists(keys)).tolist() if trials[row].planned]:
+        keys[strayed] = space.keys(
+            space.encode([trials[row].planned or {} for row in strayed])
+        )  # its candidate
     states = np.array([trial.state for trial in trials], str)
     pending, expired = states == "pending", states == "expired"
+    included = np.array([not trial.excluded for trial in trials], bool)
     refunded = expired | (states == "cancelled")
     attempts = np.array([trial.attempt for trial in trials], int)
     # A setting that no worker comes back from is avoided like one that fails.
     hopeless = expired & (attempts >= limits.ATTEMPTS)
     losses = signs * by_outcome([{} if trial.excluded else trial.values for trial in trials])
+    contexts = [[trial.params.get(name) for name in definition.contexts] for trial in trials]
     asked = [trial.planned is not None and trial.proposed_by != PROMOTION for trial in trials]
     return Columns(
         points=points,
-        keys=space.keys(points),
+        keys=keys,
         losses=losses,
         sd=by_outcome([trial.sd for trial in trials]),
-        told=~np.isnan(losses).all(axis=1),
+        told=(states == "completed") & included
+        if definition.by_preference
+        else ~np.isnan(losses).all(axis=1),
         pending=pending,
         leased=pending & np.array([trial.lease_seconds is not None for trial in trials], bool),
         expired=expired,
         parents=np.array([trial.parent or 0 for trial in trials], np.int64),
         again=attempts > 1,
-        failed=((states == "failed") | hopeless) & np.array([not trial.excluded for trial in trials], bool),
+        failed=((states == "failed") | hopeless) & included,
         taken=~refunded | hopeless,
         charged=~refunded & np.array(asked, bool),
         corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
         steered=np.array([trial.proposed_by in ("gp", "reissue") for trial in trials], bool),
         created=np.array([trial.created_at.timestamp() for trial in trials], float),
+        ended=np.where(
+            refunded, np.nan, np.array([t.finished_at and t.finished_at.timestamp() for t in trials], float)
+        ),
+        contexts=np.array(contexts, object).reshape(len(trials), len(definition.contexts)),
+        comparisons=np.fromiter((trial.comparisons or () for trial in trials), object, len(trials)),
     )

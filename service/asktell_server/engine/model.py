@@ -6,15 +6,18 @@ from functools import cached_property
 import numpy as np
 from scipy.special import ndtri
 
-from asktell_server.engine.arrays import Array
+from asktell_server.engine.arrays import Array, Rows
 from asktell_server.engine.history import History
 from asktell_server.engine.models.curves import at_full_fidelity
 from asktell_server.engine.models.family import Family
 from asktell_server.engine.models.forest import Forest
+from asktell_server.engine.models.preference import train_on_comparisons
 from asktell_server.engine.models.results import MOST_MODELLED, Results
 from asktell_server.engine.models.training import Surrogate, train
 from asktell_server.engine.state import State
 from asktell_server.spec import parts
+from asktell_server.spec.fields import Params
+from asktell_server.spec.goals import PREFERENCE
 from asktell_server.spec.replies import Interval, Prediction
 
 MEDIAN_AND_INTERVAL = ndtri(np.array([0.5, 0.025, 0.975]))
@@ -46,7 +49,7 @@ class Model:
         results = Results(
             self.history.space, trials.points, trials.keys, labels, np.full(len(labels), np.nan)
         )
-        return train(results, Family(parts.GaussianProcess()), self.state.failure_fit)
+        return train(results, Family(parts.GaussianProcess(), self.history.features), self.state.failure_fit)
 
     def predict(self, points: Array) -> list[Prediction]:
         predictions: list[Prediction] = [{} for _ in points]
@@ -54,22 +57,50 @@ class Model:
         deviations = MEDIAN_AND_INTERVAL * (
             DOUBT if isinstance(options, parts.GaussianProcess) and options.robust else 1
         )
-        for objective in self.history.definition.objectives:
-            surrogate = self.surrogates[objective.name]
+        for outcome, surrogate in self.surrogates.items():
+            sign = self.history.definition.signs.get(outcome, -1)  # a preference is the higher the better
             for start in range(0, len(points), POINTS_AT_ONCE):
                 some = slice(start, start + POINTS_AT_ONCE)
-                values = objective.sign * surrogate.quantiles(points[some], deviations) + 0.0
+                values = sign * surrogate.quantiles(points[some], deviations) + 0.0
                 for prediction, (median, *ends) in zip(predictions[some], values.tolist(), strict=True):
-                    prediction[objective.name] = Interval(mean=median, low=min(ends), high=max(ends))
+                    prediction[outcome] = Interval(mean=median, low=min(ends), high=max(ends))
         return predictions
 
-    def recommend(self) -> int | None:
-        """The id of the trial within the bounds that the model rates best, if it rates any."""
-        rivals = self.history.comparable(self.history.space.contains(self.history.trials.points))
-        for surrogate in self.surrogates.values() if self.predicts else ():
+    def fixing(self, params: Params) -> "Model":
+        return replace(self, history=self.history.fixing(params)) if params else self
+
+    def rated(self, surrogate: Surrogate | Forest) -> Array:
+        """Its mean at each of its results, had they been run with the pinned values."""
+        space = self.history.space
+        if not space.pinned.any():
+            return surrogate.fitted
+        return surrogate.mean(space.placed(self.history.trials.points[surrogate.rows]))
+
+    @cached_property
+    def modelled(self) -> Rows:
+        """The trials that some surrogate knows."""
+        return np.unique(np.concatenate([surrogate.rows for surrogate in self.surrogates.values()]))
+
+    def expected(self, points: Array) -> Array:
+        """The median loss, with a column for each outcome that has a surrogate."""
+        means = ((each, each.mean(points)) for each in self.surrogates.values())
+        return np.column_stack([each.excess.inverse(each.warp.inverse(mean)) for each, mean in means])
+
+    def recommend(self) -> Rows:
+        """Of the trials within the space, the one that the model rates best, or its Pareto set, if any."""
+        history = self.history
+        rivals = history.comparable(history.inside)
+        if history.definition.has_tradeoffs:
+            if len(self.surrogates) == len(history.definition.outcomes):
+                rows = self.modelled[(rivals & history.goals.met(history.trials.losses))[self.modelled]]
+                expected = self.expected(history.space.placed(history.trials.points[rows]))
+                if len(front := history.goals.front(expected, np.ones(len(rows), bool))):
+                    return rows[front]
+        elif self.predicts:
+            [surrogate] = self.surrogates.values()
             if (eligible := rivals[surrogate.rows]).any():
-                return int(surrogate.rows[eligible][surrogate.fitted[eligible].argmin()]) + 1
-        return None
+                return surrogate.rows[eligible][[self.rated(surrogate)[eligible].argmin()]]
+        return np.empty(0, np.intp)
 
     def since(self, row: int) -> "Model":
         """The model of a search that started over at a row, and knows no earlier result."""
@@ -82,9 +113,11 @@ def fit(history: History, state: State) -> Model:
     forecasts = isinstance(method.scheduler, parts.Forecast)
     rung = _modelled_rung(history) if method.scheduler and not forecasts else 0
     if (corrections, rung) != (state.corrections, state.rung):  # what was learnt from a mistake goes with it
-        state = State(design_index=state.design_index, corrections=corrections, rung=rung)
+        state = state.unlearnt(corrections=corrections, rung=rung)
     if forecasts:
         return _fit_curves(history, state)
+    if history.definition.by_preference:
+        return _fit_comparisons(history, state)
     history, options = history.at_rung(rung) if method.scheduler else history, method.surrogate
     surrogates: dict[str, Surrogate | Forest] = {}
     for column, outcome in enumerate(history.definition.outcomes):
@@ -92,12 +125,23 @@ def fit(history: History, state: State) -> Model:
         if len(results.rows) < 2:
             continue
         if isinstance(options, parts.GaussianProcess):
-            family = Family.of(options, history.definition)
+            family = Family.of(options, history.features, history.definition)
             surrogates[outcome] = train(results, family, state.fits.get(outcome))
         elif isinstance(options, parts.Forest):
-            surrogates[outcome] = Forest.of(results)
+            surrogates[outcome] = Forest.of(results, history.features)
     fits = {outcome: each.fit for outcome, each in surrogates.items() if isinstance(each, Surrogate)}
     return Model(history, state.model_copy(update={"fits": fits}), surrogates)
+
+
+def _fit_comparisons(history: History, state: State) -> Model:
+    options = history.definition.resolved_method.surrogate
+    assert isinstance(options, parts.GaussianProcess)
+    surrogate = train_on_comparisons(history, Family(options, history.features), state.fits.get(PREFERENCE))
+    if surrogate is None:
+        return Model(history, state, {})
+    return Model(
+        history, state.model_copy(update={"fits": {PREFERENCE: surrogate.fit}}), {PREFERENCE: surrogate}
+    )
 
 
 def _modelled_rung(history: History) -> int:
@@ -113,9 +157,8 @@ def _fit_curves(history: History, state: State) -> Model:
     rows = np.flatnonzero(history.comparable())
     if len(results.rows) < 2 or not len(rows):
         return Model(history, state, {})
-    curves = train(
-        results, Family(parts.GaussianProcess(robust=True), of_curves=True), state.fits.get(outcome)
-    )
+    family = Family(parts.GaussianProcess(robust=True), history.features, of_curves=True)
+    curves = train(results, family, state.fits.get(outcome))
     rows = np.sort(rows[np.argsort(history.trials.losses[rows, 0])[:MOST_MODELLED]])
     posterior, luck = at_full_fidelity(curves.posterior, history.trials.points[rows])
     full = replace(curves, posterior=posterior, rows=rows, noise=curves.noise + luck)

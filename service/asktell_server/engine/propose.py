@@ -6,12 +6,13 @@ from typing import Any, Literal
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array
+from asktell_server.engine.arrays import Array, Keys
 from asktell_server.engine.batch import Batch, Choice
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.alternating import Alternating
 from asktell_server.engine.samplers.design import continue_design
+from asktell_server.engine.samplers.duel import Duel
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.groups import ByGroups
 from asktell_server.engine.samplers.guided import Sampler, fill
@@ -19,6 +20,7 @@ from asktell_server.engine.samplers.smac import Smac
 from asktell_server.engine.samplers.spread import spread_out
 from asktell_server.engine.samplers.textbook import Textbook
 from asktell_server.engine.samplers.tpe import Tpe
+from asktell_server.engine.samplers.tradeoff import Tradeoff
 from asktell_server.engine.searches.embedding import EmbeddedRegion, Embedding
 from asktell_server.engine.searches.trust_region import Run, TrustRegion, current_run
 from asktell_server.engine.state import State
@@ -39,6 +41,15 @@ class Proposal:
 
 
 def propose(model: Model, seed: int, count: int) -> Proposal:
+    """What a whole batch is to share comes from the one setting that would be chosen alone."""
+    history = model.history
+    shared = [name for name in history.definition.per_batch if name not in history.space.pins]
+    if shared and count > 1 and (leaders := _propose(model, seed, 1).choices):
+        model = model.fixing({name: leaders[0].params[name] for name in shared})
+    return _propose(model, seed, count)
+
+
+def _propose(model: Model, seed: int, count: int) -> Proposal:
     history, method = model.history, model.history.definition.resolved_method
     batch = Batch(history.space, history.trials.keys[history.trials.taken], count)
     rng = np.random.default_rng([seed, len(history) + 1])
@@ -56,17 +67,32 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
     if wanted > 0:
         index = model.state.design_index
         changes["design_index"] = continue_design(batch, history, seed, index, embedding, wanted)
+    spent = _never_again(model)
     if batch.missing and after_design == "model":
+        if spent is not None:
+            batch.allow_repeats(but=spent)
         ground = Ground.of(steering, model.failure, batch, rng)
         fill(_sampler(ground, run, embedding), ground)
         changes["failure_fit"] = model.failure and model.failure.fit
     elif batch.missing and after_design == "spread":
         spread_out(batch, history, embedding, rng)
     batch.fill_at_random(rng)
+    if spent is not None:
+        batch.allow_repeats(but=spent)
+        batch.fill_at_random(rng)
 
     predicts = model.predicts and (after_design == "model" or start)
     predictions = model.predict(batch.points) if predicts else [None] * len(batch.choices)
     return Proposal(batch.choices, batch.points, predictions, model.state.model_copy(update=changes))
+
+
+def _never_again(model: Model) -> Keys | None:
+    """Where settings may be chosen again, those that still may not: failures, and a challenger's rival."""
+    definition, trials = model.history.definition, model.history.trials
+    failed = trials.keys[trials.failed]
+    if definition.by_preference:
+        return np.append(failed, trials.keys[favourite]) if len(favourite := model.recommend()) else None
+    return np.setdiff1d(failed, trials.keys[trials.told]) if definition.replicates else None
 
 
 def _after_the_design(model: Model, start: int) -> Literal["design", "spread", "model"]:
@@ -74,10 +100,14 @@ def _after_the_design(model: Model, start: int) -> Literal["design", "spread", "
     method, trials = model.history.definition.resolved_method, model.history.trials
     if method.surrogate.type == "none":
         return "design"
-    losses = trials.losses[~np.isnan(trials.losses)]
-    can_steer = model.surrogates or method.surrogate.type == "tpe"
-    if can_steer and len(losses) >= np.clip(method.design.size or 0, 2, FEWEST_RESULTS):
-        return "model" if losses.min() < losses.max() else "spread"
+    if model.history.definition.by_preference and model.surrogates:
+        return "model"
+    results = [losses[~np.isnan(losses)] for losses in trials.losses.T]
+    enough = [
+        losses for losses in results if len(losses) >= np.clip(method.design.size or 0, 2, FEWEST_RESULTS)
+    ]
+    if enough and (model.surrogates or method.surrogate.type == "tpe"):
+        return "model" if any(losses.min() < losses.max() for losses in enough) else "spread"
     return "spread" if trials.failed[start:].any() else "design"
 
 
@@ -87,6 +117,10 @@ def _sampler(ground: Ground, run: Run | None, embedding: Embedding | None) -> Sa
         return Tpe()
     if isinstance(surrogate, Forest):
         return Smac(surrogate)
+    if ground.model.history.definition.by_preference:
+        return Duel(surrogate)
+    if ground.model.history.definition.has_tradeoffs:
+        return Tradeoff(ground)
     if run:
         region = TrustRegion.around_the_best(ground.model.history, run.side, surrogate.posterior, ground.rng)
         return Textbook(ground, surrogate, region)

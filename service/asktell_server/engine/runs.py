@@ -46,7 +46,7 @@ class Runs:
             passed=np.array(
                 [_passed(definition, *pair) for pair in zip(trials, results, strict=True)], np.intp
             ),
-            losses=definition.objectives[0].sign * values,
+            losses=definition.objectives[0].sign * values if trials else values,
             fidelities=fidelities,
             watched=np.array([bool(trial.bars) for trial in trials], bool),
             reporting=np.array([len(trial.milestones) > 1 for trial in trials], bool),

@@ -25,6 +25,7 @@ class State(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
+    definition: int = 1  # the version that the fits are for
     design_index: int = 0
     corrections: int = 0
     fits: dict[str, Fit] = {}
@@ -33,8 +34,14 @@ class State(BaseModel):
     rung: int = 0  # whose values the fits are of
 
     @classmethod
-    def read(cls, text: str | None) -> Self:
+    def read(cls, text: str | None, definition: int) -> Self:
         try:
-            return cls.model_validate_json(text or "{}")
+            state = cls.model_validate_json(text or "{}")
         except ValidationError:
-            return cls()
+            state = cls()
+        return state if state.definition == definition else state.unlearnt(definition=definition)
+
+    def unlearnt(self, **fields: int) -> Self:
+        return type(self).model_validate(
+            {"definition": self.definition, "design_index": self.design_index} | fields
+        )

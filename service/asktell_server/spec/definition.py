@@ -1,33 +1,51 @@
-"""What a study is: its parameters, its objective and its method."""
+"""What a study is: what may be run, what is wanted of it, and the method."""
 
 import math
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, field_validator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from asktell_server.spec import limits
+from asktell_server.spec.compatibility import check_compatible
 from asktell_server.spec.conditions import Condition, conditions_of, holds
-from asktell_server.spec.errors import Invalid, show, suggest
+from asktell_server.spec.errors import Invalid, naming, show
 from asktell_server.spec.fidelity import Fidelity
 from asktell_server.spec.fields import (
-    ColumnName,
     Declared,
+    Flag,
     Lease,
     Lone,
     Name,
     Params,
     Scalar,
+    Setting,
     Whole,
-    identity,
+    counted_first,
     integer,
     items,
 )
+from asktell_server.spec.goals import Limit, Objective
+from asktell_server.spec.limits import (
+    CANDIDATES,
+    CONSTRAINTS,
+    FORBIDDEN,
+    OBJECTIVES,
+    OUTCOME_LIMITS,
+    PARAMETERS,
+    TRIALS,
+)
 from asktell_server.spec.method import Method, ResolvedMethod
 from asktell_server.spec.parameters import Parameter
+from asktell_server.spec.restrictions import (
+    Constraint,
+    check_constraints,
+    check_forbidden,
+    check_offered,
+    find_parameter,
+)
 
 ROUNDED = 5e-6  # six digits
 
@@ -38,58 +56,92 @@ def check_study_name(name: str) -> str:
     return name
 
 
-class Objective(Declared):
-    name: ColumnName
-    goal: Literal["minimize", "maximize"]
-
-    @property
-    def sign(self) -> int:
-        """What a value is multiplied by to make lower better."""
-        return 1 if self.goal == "minimize" else -1
+Parameters = Annotated[list[Parameter], items(1, PARAMETERS), Lone]
 
 
-class Definition(Declared):
-    name: Annotated[Name, AfterValidator(check_study_name)]
-    parameters: Annotated[list[Parameter], items(1, limits.PARAMETERS), Lone]
-    objectives: Annotated[list[Objective], items(1, limits.OUTCOMES), Lone]
-    budget: Annotated[int, integer(1, limits.TRIALS), Whole] | None = None
+class Terms(Declared):
+    """The fields of a definition that may be left out."""
+
+    objectives: Annotated[list[Objective], items(0, OBJECTIVES), Lone] = []
+    limits: Annotated[list[Limit], items(0, OUTCOME_LIMITS), Lone] = []
+    feedback: Literal["values", "preference"] = "values"
+    constraints: Annotated[list[Constraint], items(0, CONSTRAINTS), Lone] = []
+    forbidden: Annotated[list[Setting], items(0, FORBIDDEN), Lone] = []
+    candidates: Annotated[list[Setting], items(1, CANDIDATES), counted_first(CANDIDATES), Lone] | None = None
+    replicates: Flag = Field(False, description="Whether the method may choose a setting again.")
+    budget: Annotated[int, integer(1, TRIALS), Whole] | None = None
     seed: Annotated[int, integer(0, 2**63 - 1), Whole] | None = None
     lease_seconds: Lease | None = None
     fidelity: Fidelity | None = None
     method: Method = Method()
 
-    @field_validator("objectives")
-    @classmethod
-    def _one_objective(cls, objectives: list[Objective]) -> list[Objective]:
-        if len(objectives) > 1:
-            raise Invalid(f"{len(objectives)} are given but a study has one; tell the others as extra values")
-        return objectives
+
+class Definition(Terms):
+    name: Annotated[Name, AfterValidator(check_study_name)]
+    parameters: Parameters
+
+    @model_validator(mode="after")
+    def _has_a_goal(self) -> Self:
+        if self.by_preference and (self.objectives or self.limits):
+            raise Invalid('with "feedback": "preference" nothing is measured; drop objectives and limits')
+        if not self.by_preference and not self.objectives:
+            raise Invalid('objectives is missing or empty; give at least one, or "feedback": "preference"')
+        return self
 
     @model_validator(mode="after")
     def _distinct_names(self) -> Self:
-        names = Counter([*(parameter.name for parameter in self.parameters), *self.outcomes])
+        names = Counter(each.name for each in (*self.parameters, *self.objectives))
         names.update([self.fidelity.name] if self.fidelity else [])
-        [(name, uses)] = names.most_common(1)
+        limited = Counter(limit.name for limit in self.limits)
+        limited.update(parameter.name for parameter in self.parameters)
+        [(name, uses)] = (names | limited).most_common(1)
         if uses > 1:
             raise Invalid(f"the name {show(name)} is used twice; give each thing its own")
         return self
 
     @model_validator(mode="after")
-    def _conditions_can_hold(self) -> Self:
+    def _parts_agree(self) -> Self:
         _ = self.conditions
+        if all(parameter.context for parameter in self.parameters):
+            raise Invalid("every parameter is a context, so nothing is chosen; add one that is not")
+        check_constraints(self.constraints, self.parameter_by_name)
+        check_forbidden(self.forbidden, self.parameter_by_name)
+        with naming("method"):
+            _ = self.resolved_method
+        check_compatible(self)
         return self
 
-    @model_validator(mode="after")
-    def _method_can_work(self) -> Self:
-        try:
-            _ = self.resolved_method
-        except Invalid as error:
-            raise Invalid(f"method: {error}") from None
-        return self
+    @property
+    def by_preference(self) -> bool:
+        return self.feedback == "preference"
+
+    @property
+    def has_tradeoffs(self) -> bool:
+        """Whether more is wanted than the lowest or highest value of one outcome."""
+        targets = [objective for objective in self.objectives if objective.goal == "target"]
+        return bool(self.objectives[1:] or targets or self.limits)
+
+    @property
+    def is_restricted(self) -> bool:
+        return bool(self.constraints or self.forbidden or self.candidates)
+
+    @cached_property
+    def signs(self) -> dict[str, int]:
+        """Of each declared outcome. The objectives come first."""
+        own = {objective.name: objective.sign for objective in self.objectives}
+        return own | {limit.name: limit.sign for limit in self.limits if limit.name not in own}
 
     @cached_property
     def outcomes(self) -> list[str]:
-        return [objective.name for objective in self.objectives]
+        return list(self.signs)
+
+    @cached_property
+    def contexts(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters if parameter.context]
+
+    @cached_property
+    def per_batch(self) -> list[str]:
+        return [parameter.name for parameter in self.parameters if parameter.per_batch]
 
     @cached_property
     def parameter_by_name(self) -> dict[str, Parameter]:
@@ -123,46 +175,43 @@ class Definition(Declared):
             raise Invalid(f"fidelity {level} is above the study's high; send at most {self.fidelity.high}")
         return level
 
-    def accept(self, params: Mapping[str, Scalar], before: Params | None = None) -> Params:
-        """A whole setting in its stored form. It takes from `before` what is not given and still applies."""
-        given = dict(before or {})
+    def accept_some(self, params: Mapping[str, Scalar]) -> Params:
+        """Values of some parameters, in their stored form."""
+        accepted = {}
         for name, value in params.items():
-            if name not in self.parameter_by_name:
-                raise Invalid(f"unknown parameter {show(name)}; {suggest(name, self.parameter_by_name)}")
-            try:
-                given[name] = self.parameter_by_name[name].accept(value)
+            parameter = find_parameter(name, self.parameter_by_name)
+            try:  # `naming` would double the time of a large import
+                accepted[name] = parameter.accept(value)
             except Invalid as error:
                 raise Invalid(f"parameter {show(name)}: {error}") from None
-        idle = {name for name, condition in self.conditions.items() if not holds(condition, given)}
-        names = [name for name in self.parameter_by_name if name not in idle]
-        if missing := [name for name in names if name not in given]:
+        return accepted
+
+    def accept(self, params: Mapping[str, Scalar], before: Params | None = None) -> Params:
+        """A whole setting in its stored form. It takes from `before` what is not given and still applies."""
+        given = (before or {}) | self.accept_some(params)
+        if missing := self.missing(given):
             raise Invalid(f"parameter {show(missing[0])} is missing; give a value for every one that applies")
-        if stray := idle & params.keys():
+        setting = self.applicable(given)
+        if stray := params.keys() - setting.keys():
             when = self.parameter_by_name[min(stray)].when
             raise Invalid(f"parameter {show(min(stray))} applies only when {show(when)}; leave it out")
-        return {name: given[name] for name in names}
+        return setting
 
-    def difference(self, stored: "Definition") -> str | None:
-        """The first thing that this definition says differently, in words."""
-        return next(_differences("", self._comparable(), stored._comparable()), None)
+    def accept_fixed(self, params: Params) -> Params:
+        with naming("fixed"):
+            fixed = self.accept_some(params)
+            check_offered(fixed, self.parameter_by_name)
+        return fixed
 
-    def _comparable(self) -> dict[str, Any]:
-        fields = self.model_dump(include=set(Definition.model_fields))
-        by_name = {key: {item["name"]: item for item in fields[key]} for key in ("parameters", "objectives")}
-        for parameter in fields["parameters"]:  # the order of a condition's values says nothing
-            parameter["when"] = {
-                name: sorted(each, key=repr) for name, each in (parameter["when"] or {}).items()
-            }
-        return fields | by_name | {"method": self.resolved_method.model_dump()}
+    def missing(self, params: Params) -> list[str]:
+        """The parameters that a whole setting would have too. A context may be unknown."""
+        absent = (each.name for each in self.parameters if each.name not in params and not each.context)
+        return [name for name in absent if self._applies(name, params)]
 
+    def applicable(self, params: Params) -> Params:
+        """Without what the study no longer has, or what does not apply."""
+        names = (name for name in self.parameter_by_name if name in params)
+        return {name: params[name] for name in names if self._applies(name, params)}
 
-def _differences(path: str, sent: Any, stored: Any) -> Iterator[str]:
-    if isinstance(sent, dict) and isinstance(stored, dict):
-        for key in sent | stored:
-            yield from _differences(f"{path}.{key}" if path else key, sent.get(key), stored.get(key))
-    elif isinstance(sent, list) and isinstance(stored, list) and len(sent) == len(stored):
-        for index, pair in enumerate(zip(sent, stored, strict=True)):
-            yield from _differences(f"{path}[{index}]", *pair)
-    elif identity(sent) != identity(stored):
-        here, there = ("absent" if value is None else show(value) for value in (sent, stored))
-        yield f"{path} is {here} here but {there} in the stored study"
+    def _applies(self, name: str, params: Params) -> bool:
+        return name not in self.conditions or holds(self.conditions[name], params)

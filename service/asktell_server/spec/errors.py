@@ -2,7 +2,10 @@
 
 import difflib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
 
 
 class Refusal(Exception):
@@ -19,6 +22,23 @@ class NotFound(Refusal):
 
 class Conflict(Refusal):
     """The request disagrees with what is stored."""
+
+
+def first_refusal(error: ValidationError) -> Invalid:
+    """For a model that the server built from what it was sent."""
+    first = error.errors()[0]
+    if first["type"] == "value_error":
+        return Invalid(str(first["ctx"]["error"]))
+    return Invalid(f"{first['loc'][0]} is {show(first['input'])}: {first['msg']}")
+
+
+@contextmanager
+def naming(place: str) -> Iterator[None]:
+    """Says where in a request a refusal arose."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise type(refusal)(f"{place}: {refusal}" if place else str(refusal)) from None
 
 
 def show(value: object) -> str:

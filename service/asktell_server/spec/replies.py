@@ -6,14 +6,16 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, Field
 
 from asktell_server.spec.combinations import Combination
-from asktell_server.spec.definition import Objective
 from asktell_server.spec.fidelity import Fidelity, Level
-from asktell_server.spec.fields import Params
+from asktell_server.spec.fields import Count, Declared, Note, Params
+from asktell_server.spec.goals import Limit, Objective
 from asktell_server.spec.method import ResolvedMethod
 from asktell_server.spec.parameters import Parameter
+from asktell_server.spec.restrictions import Constraint
 
 State = Literal["pending", "completed", "failed", "cancelled", "expired", "stopped"]
 PROMOTION = "promotion"  # what proposed a trial that takes its parent's setting further
+IMPORT = "import"  # what proposed a trial that a sheet added
 
 
 class Interval(BaseModel):
@@ -43,6 +45,14 @@ class Mark(BaseModel):
     value: float
 
 
+class Comparison(Declared):
+    """How a trial fared against an earlier one."""
+
+    against: Count
+    result: Literal["won", "lost", "tied"]
+    note: Note | None = None
+
+
 class Trial(BaseModel):
     id: int
     state: State
@@ -52,6 +62,7 @@ class Trial(BaseModel):
     planned_fidelity: Level | None = None
     values: dict[str, float] = {}
     sd: dict[str, float] = {}
+    comparisons: list[Comparison] = []
     prediction: PredictionIfAny = None
     proposed_by: str
     worker: str | None = None
@@ -78,7 +89,17 @@ class Study(BaseModel):
     name: str
     uid: str
     parameters: list[Parameter]
+    version: int = Field(description="Of the definition: 1, and one more for each update.")
     objectives: list[Objective]
+    limits: list[Limit]
+    feedback: str
+    constraints: list[Constraint]
+    forbidden: list[Params]
+    candidate_count: int | None
+    candidates: list[Params] | None = Field(
+        None, exclude_if=lambda listed: listed is None, description="Only where one study is shown."
+    )
+    replicates: bool
     budget: int | None
     seed: int
     lease_seconds: float | None
@@ -101,6 +122,16 @@ class Asked(BaseModel):
 
 class Told(BaseModel):
     trials: list[Trial]
+
+
+class Imported(BaseModel):
+    """How many of a sheet's rows did what."""
+
+    added: int = Field(description="They gave a result, to a pending trial or as a new one, or filled a gap.")
+    unchanged: int
+    blank: int = Field(description="They have no result yet.")
+    dry_run: bool
+    extra_columns: list[str] = Field(description="Those that the study does not declare. They are kept.")
 
 
 class Verdict(BaseModel):
@@ -129,7 +160,7 @@ class Recommendation(BaseModel):
 
 
 class Best(BaseModel):
-    observed: list[Trial] = Field(description="The best value measured.")
+    observed: list[Trial] = Field(description="The best value measured, or the Pareto set.")
     recommended: list[Recommendation] = Field(description="The setting that the model rates best.")
 
 

@@ -3,10 +3,10 @@
 import math
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Discriminator, Field, Tag, model_validator
+from pydantic import BeforeValidator, Discriminator, Field, ModelWrapValidatorHandler, Tag, model_validator
 
 from asktell_server.spec import limits
-from asktell_server.spec.definition import Definition
+from asktell_server.spec.definition import Definition, Parameters, Terms
 from asktell_server.spec.errors import Invalid, show
 from asktell_server.spec.fidelity import Level
 from asktell_server.spec.fields import (
@@ -27,6 +27,7 @@ from asktell_server.spec.fields import (
     is_number,
     items,
 )
+from asktell_server.spec.replies import Comparison
 
 
 def _measured(value: Any) -> Any:
@@ -43,6 +44,7 @@ Deviations = Annotated[
     Discriminator(lambda sd: "object" if isinstance(sd, dict) else "number"),
 ]
 Scope = Literal["evaluated", "domain"]
+DecimalMark = Literal[".", ","]
 RequestId = Annotated[Name, BeforeValidator(lambda key: str(key) if is_number(key) else key)]
 
 
@@ -59,8 +61,38 @@ class Create(Request, Definition):
     pass
 
 
+class Update(StudyRequest, Terms):
+    """Each field that is given replaces the study's whole. Null brings back its default."""
+
+    name: Name | None = None
+    parameters: Parameters | None = None
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _null_is_given(cls, data: Any, validate: ModelWrapValidatorHandler[Self]) -> Self:
+        update = validate(data)
+        update.model_fields_set.update(data.keys() & Terms.model_fields if isinstance(data, dict) else ())
+        return update
+
+    @property
+    def changes(self) -> set[str]:
+        return self.model_fields_set & Definition.model_fields.keys()
+
+
+class ImportOptions(StudyRequest):
+    dry_run: bool = Field(False, description="Check and count, but store nothing.")
+    decimal: DecimalMark | None = Field(None, description="The decimal mark, where the sheet leaves it open.")
+    encoding: Name = Field("utf-8-sig", description="Of a CSV file.")
+    sheet: Name | None = Field(None, description="Of a workbook, where several fit the study.")
+
+
+class Import(ImportOptions):
+    digest: str  # of the file
+
+
 class Ask(StudyRequest):
     count: Annotated[int, integer(1, limits.ASK_COUNT), Whole] = 1
+    fixed: Setting = Field({}, description="Values that all these trials are to have.")
     lease_seconds: Lease | None = Field(None, description="For these trials, instead of the study's.")
 
 
@@ -99,6 +131,30 @@ class Findings(Measurement):
 
 class Result(Findings):
     trial: Count | None = Field(None, description="Leave out for a result that nobody asked for.")
+    winner: Count | None = Field(None, description="The trial that was preferred to the `loser`.")
+    loser: Count | None = None
+    tie: Annotated[list[Count], Field(max_length=2)] | None = Field(None, description="Two equal trials.")
+
+    @model_validator(mode="after")
+    def _whole_comparison(self) -> Self:
+        given = self.model_fields_set & Result.model_fields.keys()
+        if not (verdict := given & {"winner", "loser", "tie"}):
+            return self
+        if verdict not in ({"winner", "loser"}, {"tie"}) or len({*self.compared}) != 2:
+            raise Invalid("a comparison names two different trials; send winner and loser, or else tie")
+        if beside := given - verdict - {"note"}:
+            raise Invalid(f"{min(beside)} stands beside a comparison; tell it to its trial by itself")
+        return self
+
+    @property
+    def compared(self) -> list[int]:
+        """The two trials of a comparison, a winner first."""
+        return self.tie or [trial for trial in (self.winner, self.loser) if trial]
+
+    @property
+    def trials(self) -> list[int]:
+        """The stored trials that it is about."""
+        return [self.trial] if self.trial else self.compared
 
 
 class Tell(StudyRequest, Result):
@@ -121,6 +177,9 @@ class Tell(StudyRequest, Result):
 
 class Correct(StudyRequest, Findings):
     reason: Note | None = None
+    comparisons: Annotated[list[Comparison], items(0, limits.COMPARISONS), Lone] | None = Field(
+        None, description="Replaces the trial's."
+    )
 
 
 class Predict(StudyRequest):

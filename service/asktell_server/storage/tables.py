@@ -87,6 +87,7 @@ trials = Table(
     Column("planned_fidelity", Double),
     Column("values", JSON, nullable=False),
     Column("sd", JSON, nullable=False),
+    Column("comparisons", JSON, nullable=False),
     Column("prediction", JSON(none_as_null=True)),
     Column("proposed_by", Text, nullable=False),
     Column("worker", Text),

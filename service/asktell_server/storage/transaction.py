@@ -1,7 +1,7 @@
 """The queries on studies, trials and replies. They are built once, as building costs more than running."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from threading import Lock
 from typing import Any, NamedTuple, TypeVar
@@ -105,9 +105,23 @@ class Transaction:
         fresh = {"definition_version": 1, "revision": 0, "trial_count": 0, "created_at": now}
         added = insert(studies).values(name=definition.name, uid=uid, seed=seed, **fresh)
         row = self._execute(added.returning(studies)).one()
-        body = definition.model_dump_json(include=set(Definition.model_fields))
-        self._execute(insert(definitions).values(study_id=row.id, version=1, body=body, created_at=now))
+        self._add_definition(row.id, 1, definition)
         return self._stored(row)
+
+    def redefine(self, study: StoredStudy, definition: Definition) -> StoredStudy:
+        version = study.definition_version + 1
+        self._add_definition(study.id, version, definition)
+        self._execute(_update_study, {"study": study.id, "definition_version": version})
+        return replace(study, definition=definition, definition_version=version)
+
+    def earlier_definitions(self, study: StoredStudy) -> Iterator[Definition]:
+        return (self._version(study.id, version) for version in range(1, study.definition_version))
+
+    def _add_definition(self, study_id: int, version: int, definition: Definition) -> None:
+        body, now = definition.model_dump_json(include=set(Definition.model_fields)), datetime.now(UTC)
+        self._execute(
+            insert(definitions).values(study_id=study_id, version=version, body=body, created_at=now)
+        )
 
     def delete_study(self, study: StoredStudy) -> None:
         self._execute(delete(studies).where(studies.c.id == study.id))
@@ -143,6 +157,16 @@ class Transaction:
     def trial_page(self, study: StoredStudy, after: int, limit: int, state: State | None) -> list[Trial]:
         query = _trials.where(trials.c.id > min(after, study.trial_count)).order_by(trials.c.id).limit(limit)
         return list(self._read(query if state is None else query.where(trials.c.state == state), study))
+
+    def trial_pages(self, study: StoredStudy, state: State | None = None) -> Iterator[list[Trial]]:
+        """All of them, with no cursor left open in between."""
+        after = 0
+        while page := self.trial_page(study, after, ROWS_AT_ONCE, state):
+            yield page
+            after = page[-1].id
+
+    def trials_proposed_by(self, study: StoredStudy, proposer: str) -> list[Trial]:
+        return list(self._read(_trials.where(trials.c.proposed_by == proposer).order_by(trials.c.id), study))
 
     def save_trials(
         self, study: StoredStudy, changed: Sequence[Trial], engine_state: str | None = None
@@ -180,7 +204,10 @@ class Transaction:
     # A version never changes, and can be megabytes long.
     @cached(LRUCache(256), key=lambda _, study: (study.id, study.uid, study.definition_version), lock=Lock())
     def _definition(self, study: Row[*tuple[Any, ...]]) -> Definition:
-        query = select(definitions.c.body).filter_by(study_id=study.id, version=study.definition_version)
+        return self._version(study.id, study.definition_version)
+
+    def _version(self, study_id: int, version: int) -> Definition:
+        query = select(definitions.c.body).filter_by(study_id=study_id, version=version)
         return Definition.model_validate_json(self._execute(query).scalar_one())
 
 

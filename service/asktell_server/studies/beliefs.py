@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from asktell_server.spec.errors import Conflict, Invalid, show
+from asktell_server.spec.errors import Conflict, naming, show
+from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import Best, Predictions, Recommendation
 from asktell_server.spec.requests import Predict, Scope
 from asktell_server.studies.lookup import find_study
@@ -13,42 +15,43 @@ if TYPE_CHECKING:
     from asktell_server.studies.snapshots import Snapshots
 
 
-def best(snapshots: Snapshots, name: str, uid: str | None, scope: Scope) -> Best:
+def best(snapshots: Snapshots, name: str, uid: str | None, scope: Scope, fixed: Params) -> Best:
     snapshot = snapshots.of(name, uid)
-    model, history = snapshot.model, snapshot.history
-    observed = history.best_measured()
-    recommended = model.recommend() or history.best_measured(history.space.contains(history.trials.points))
+    fixed, model = snapshot.study.definition.accept_fixed(fixed), snapshot.model
+    history, (recommended, untried) = snapshot.history.fixing(fixed), snapshot.recommend(fixed, scope)
+    if history.definition.by_preference:  # nothing is measured
+        observed = snapshot.recommend(fixed, "evaluated")[0]
+    else:
+        chosen = fixed.keys() - set(history.definition.contexts)
+        observed = (history.best_measured(history.inside if chosen else True) + 1).tolist()
     with snapshots.database.read() as transaction:
         study = find_study(transaction, name, snapshot.study.uid)
-        trials = transaction.trials(study, {number for number in (observed, recommended) if number})
-    recommendations = []
-    untried = snapshot.most_promising if scope == "domain" else None
-    if params := untried or (trials[recommended].params if recommended else None):
-        prediction = model.predict(history.space.encode([params]))[0] if model.predicts else None
-        recommendations = [
-            Recommendation(params=params, prediction=prediction, trial=None if untried else recommended)
-        ]
-    return Best(observed=[trials[observed]] if observed else [], recommended=recommendations)
+        trials = transaction.trials(study, {*observed, *recommended})
+    settings = [history.in_context(trials[number].params) for number in recommended] + untried
+    predictions = model.predict(history.space.encode(settings)) if model.predicts else []
+    return Best(
+        observed=[trials[number] for number in observed],
+        recommended=[
+            Recommendation(params=params, prediction=prediction, trial=number)
+            for params, prediction, number in zip_longest(settings, predictions, recommended)
+        ],
+    )
 
 
 def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
     snapshot = snapshots.of(name, request.uid)
     definition, settings = snapshot.study.definition, []
     for index, point in enumerate(request.points):
-        try:
-            settings.append(definition.accept(point))
-        except Invalid as error:
-            raise Invalid(f"points[{index}]: {error}") from None
+        with naming(f"points[{index}]"):
+            settings.append(snapshot.history.space.pins | definition.accept(point))
     if (surrogate := definition.resolved_method.surrogate.type) in ("none", "tpe"):
         raise Conflict(
             f'study {show(name)} has the surrogate {show(surrogate)}; predicting needs a "gp" or a "forest"'
         )
     model = snapshot.model
     if not model.predicts:
-        needed = (
-            f"more results at the fidelity {definition.rungs[-1]}"
-            if definition.rungs
-            else "at least two results"
-        )
+        needed = "a comparison" if definition.by_preference else "at least two results"
+        if definition.rungs:
+            needed = f"more results at the fidelity {definition.rungs[-1]}"
         raise Conflict(f"study {show(name)} has no model yet; tell {needed} first")
     return Predictions(predictions=model.predict(model.history.space.encode(settings)))

@@ -4,6 +4,8 @@ import secrets
 import uuid
 from typing import get_args
 
+from asktell_server.spec.definition import Definition
+from asktell_server.spec.differences import difference
 from asktell_server.spec.errors import Conflict, show
 from asktell_server.spec.replies import State, Study, StudyList, TrialPage
 from asktell_server.spec.requests import Create
@@ -25,15 +27,16 @@ def create_study(database: Database, request: Create) -> tuple[Study, bool]:
                 return ticket.result(), True
             if request.seed == study.seed:  # the seed that was drawn for it, sent back
                 request = request.model_copy(update={"seed": study.definition.seed})
-            if difference := request.difference(study.definition):
+            differs = difference(request, study.definition)
+            if differs and all(difference(request, old) for old in transaction.earlier_definitions(study)):
                 raise Conflict(
-                    f"study {show(request.name)} exists with another definition: {difference}; "
-                    "send the same definition or choose another name"
+                    f"study {show(request.name)} exists with another definition: {differs}; "
+                    "send the same definition, update the study, or choose another name"
                 )
-            return _describe(transaction, study), False
+            return describe(transaction, study), False
         seed = secrets.randbits(48) if request.seed is None else request.seed
         study = transaction.add_study(request, uid=str(uuid.uuid4()), seed=seed)
-        reply = _describe(transaction, study)
+        reply = describe(transaction, study)
         remember(transaction, study, {ticket: reply})
         return reply, True
 
@@ -41,7 +44,7 @@ def create_study(database: Database, request: Create) -> tuple[Study, bool]:
 def list_studies(database: Database, grant: Grant) -> StudyList:
     with database.read() as transaction:
         studies = [study for study in transaction.studies() if grant.covers(study.definition.name)]
-        return StudyList(studies=[_describe(transaction, study) for study in studies])
+        return StudyList(studies=[describe(transaction, study) for study in studies])
 
 
 def count_trials(database: Database) -> dict[State, int]:
@@ -50,9 +53,11 @@ def count_trials(database: Database) -> dict[State, int]:
         return _counts(transaction, None)
 
 
-def show_study(database: Database, name: str, uid: str | None) -> Study:
+def show_study(database: Database, name: str, uid: str | None, candidates: bool) -> Study:
     with database.read() as transaction:
-        return _describe(transaction, find_study(transaction, name, uid))
+        study = find_study(transaction, name, uid)
+        shown = describe(transaction, study)
+    return shown.model_copy(update={"candidates": study.definition.candidates}) if candidates else shown
 
 
 def delete_study(database: Database, name: str, uid: str | None) -> None:
@@ -68,21 +73,20 @@ def list_trials(
     return TrialPage(trials=trials[:limit], next=trials[limit - 1].id if len(trials) > limit else None)
 
 
-def _describe(transaction: Transaction, study: StoredStudy) -> Study:
+def describe(transaction: Transaction, study: StoredStudy) -> Study:
     definition = study.definition
-    return Study(
-        name=definition.name,
-        uid=study.uid,
-        parameters=definition.parameters,
-        objectives=definition.objectives,
-        budget=definition.budget,
-        seed=study.seed,
-        lease_seconds=definition.lease_seconds,
-        fidelity=definition.fidelity,
-        method=definition.resolved_method,
-        counts=_counts(transaction, study),
-        created_at=study.created_at,
-    )
+    declared = {name: getattr(definition, name) for name in Definition.model_fields}
+    own = {
+        "uid": study.uid,
+        "version": study.definition_version,
+        "seed": study.seed,
+        "method": definition.resolved_method,
+        "candidates": None,
+        "candidate_count": definition.candidates and len(definition.candidates),
+        "counts": _counts(transaction, study),
+        "created_at": study.created_at,
+    }
+    return Study.model_validate(declared | own)
 
 
 def _counts(transaction: Transaction, study: StoredStudy | None) -> dict[State, int]:

@@ -81,7 +81,7 @@ def after_tell(
 ) -> tuple[Trial, Reported | None]:
     """A result that is told to a stopped trial is one more report, by default at its last fidelity."""
     values = findings.measured(definition, trial, told) if trial.state == "stopped" else {}
-    if definition.outcomes[0] not in values or told.state in findings.WITHOUT_RESULT:
+    if not values or definition.outcomes[0] not in values or told.state in findings.WITHOUT_RESULT:
         return findings.merged(definition, trial, told, now), None
     fidelity = trial.fidelity if told.fidelity is None else definition.accept_fidelity(told.fidelity)
     report = Reported(fidelity=fidelity, values=values)

@@ -10,8 +10,8 @@ from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Conflict, Invalid, nearest, show
 from asktell_server.spec.fields import check_metadata, identity
-from asktell_server.spec.replies import Reported, Revision, Trial
-from asktell_server.spec.requests import Correct, Findings, Measurement, Report
+from asktell_server.spec.replies import Comparison, Reported, Revision, Trial
+from asktell_server.spec.requests import Correct, Findings, Measurement, Report, Result
 
 Key = tuple[str, ...]
 Facts = dict[Key, Any]
@@ -22,7 +22,9 @@ WITHOUT_RESULT = ("failed", "cancelled", "expired")
 REMARKS = ("note", "metadata")  # the only fields that a later tell may replace
 
 
-def unasked(definition: Definition, told: Findings, worker: str | None, now: datetime) -> Trial:
+def unasked(
+    definition: Definition, told: Findings, worker: str | None, now: datetime, proposed_by: str = "user"
+) -> Trial:
     """A trial, as yet without an id, for a result that nobody asked for."""
     if told.params is None:
         raise Invalid("trial and params are both missing; give the trial's id, or the params that were run")
@@ -34,11 +36,28 @@ def unasked(definition: Definition, told: Findings, worker: str | None, now: dat
         state="pending",
         params=definition.accept(told.params),
         fidelity=definition.fidelity and definition.fidelity.high,
-        proposed_by="user",
+        proposed_by=proposed_by,
         worker=worker,
         created_at=now,
     )
-    return merged(definition, blank, told.model_copy(update={"params": None}), now)
+    state = told.state or ("completed" if definition.by_preference else None)  # a sample to compare
+    return merged(definition, blank, told.model_copy(update={"params": None, "state": state}), now)
+
+
+def compared(definition: Definition, first: Trial, second: Trial, told: Result, now: datetime) -> list[Trial]:
+    """Both trials after a comparison, which the later one records. The first has won, unless it is a tie."""
+    if not definition.by_preference:
+        raise Invalid('only a study with "feedback": "preference" takes comparisons; tell a value instead')
+    result = "tied" if told.tie else "won" if first.id > second.id else "lost"
+    record, after = Comparison(against=min(first.id, second.id), result=result, note=told.note), []
+    for trial in (first, second):
+        if trial.state == "failed":
+            raise Conflict(f'trial {trial.id} failed and cannot be compared; correct it to "completed" first')
+        trial = _revised(definition, trial, {STATE: "completed"}, None, now)
+        if trial.id != record.against:
+            trial = _checked(trial.model_copy(update={"comparisons": [*trial.comparisons, record]}))
+        after.append(trial)
+    return after
 
 
 def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) -> Trial:
@@ -46,11 +65,11 @@ def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) 
     facts = _facts(definition, trial, _by_its_reports(definition, trial, told))
     facts = {key: value for key, value in facts.items() if value is not ABSENT or key[0] == "params"}
     has_result = _has_result(definition, facts)
-    if not has_result and (told.state == "completed" or not facts):
+    if not has_result and ((told.state == "completed" and not definition.by_preference) or not facts):
         raise _no_result(definition)
     # A first result shows that a cancelled trial was run after all. An expired one takes any late ending.
     ends = has_result if trial.state == "cancelled" else trial.state == "expired" and STATE in facts
-    revived = ends and facts[STATE] not in _versions(trial, STATE)
+    revived = ends and facts[STATE] not in versions(trial, STATE)
     if trial.state != "pending" and not revived:
         facts = {key: value for key, value in facts.items() if _fills_gap(definition, trial, key, value)}
     return _revised(definition, trial, facts, None, now)
@@ -98,6 +117,12 @@ def corrected(definition: Definition, trial: Trial, request: Correct, now: datet
     if request.state == "expired":
         raise Invalid('only a pending trial can expire; correct this one to "failed" or "cancelled"')
     facts = _facts(definition, trial, request)
+    if request.comparisons is not None:
+        if not definition.by_preference or any(each.against >= trial.id for each in request.comparisons):
+            raise Invalid(
+                "comparisons are against earlier trials of a preference study; correct the later one"
+            )
+        facts["comparisons",] = request.comparisons
     if not facts:
         raise Invalid("nothing to correct is given; send a value, values, sd, params, state or excluded")
     if request.state in WITHOUT_RESULT:
@@ -109,15 +134,15 @@ def corrected(definition: Definition, trial: Trial, request: Correct, now: datet
 def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
     """What a request states. A null outcome is ABSENT."""
     facts: Facts = {}
-    objective = definition.outcomes[0]
     for field, given in (("values", told.values or told.value), ("sd", told.sd)):
         if given is not None:
-            numbers = given if isinstance(given, dict) else {objective: given}
+            numbers = given if isinstance(given, dict) else {_sole_objective(definition, field): given}
             facts |= {(field, name): ABSENT if number is None else number for name, number in numbers.items()}
     _check_outcome_names(definition, trial, told.values or {})
     if told.params:
         setting = definition.accept(told.params, before=trial.params)
-        names = [*told.params, *(trial.params.keys() - setting.keys())]  # some may no longer apply
+        idle = trial.params.keys() & definition.parameter_by_name.keys() - setting.keys()  # no longer apply
+        names = [*told.params, *idle]
         facts |= {("params", name): setting.get(name, ABSENT) for name in names}
     if told.fidelity is not None:
         facts["fidelity",] = definition.accept_fidelity(told.fidelity)
@@ -129,6 +154,14 @@ def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
             raise Invalid(f'a value is given with "state": {show(told.state)}; send one or the other')
         return {STATE: "stopped" if trial.state == "stopped" else "completed"} | facts
     return facts
+
+
+def _sole_objective(definition: Definition, field: str) -> str:
+    if definition.by_preference:
+        raise _no_result(definition)
+    if len(definition.objectives) > 1:
+        raise Invalid(f"one number is given, but the objectives are several; send {field} by name")
+    return definition.outcomes[0]
 
 
 def _has_result(definition: Definition, facts: Facts) -> bool:
@@ -151,7 +184,7 @@ def _at(fields: Any, key: Key) -> Any:
     return value if len(key) == 1 or value is ABSENT else value.get(key[1], ABSENT)
 
 
-def _versions(trial: Trial, key: Key) -> list[Any]:
+def versions(trial: Trial, key: Key) -> list[Any]:
     """Every value that a fact has had, the present one first."""
     found = (_at(fields, key) for fields in (vars(trial), *(revision.was for revision in trial.history)))
     return [value for value in found if value is not ABSENT and value is not None]
@@ -159,10 +192,10 @@ def _versions(trial: Trial, key: Key) -> list[Any]:
 
 def _fills_gap(definition: Definition, trial: Trial, key: Key, value: Any) -> bool:
     """False for a repeat, and a Conflict for a contradiction."""
-    versions = _versions(trial, key)
-    if value is ABSENT or identity(value) in map(identity, versions):
+    known = versions(trial, key)
+    if value is ABSENT or identity(value) in map(identity, known):
         return False
-    if not versions or key[0] in REMARKS:
+    if not known or key[0] in REMARKS:
         return True
     present = _at(vars(trial), key)
     stored = "was withdrawn" if present is ABSENT else f"is already {show(present)}"
@@ -193,12 +226,30 @@ def _revised(definition: Definition, trial: Trial, facts: Facts, reason: str | N
         changes["history"] = [*trial.history, Revision(at=now, reason=reason, was=was)]
     else:
         return trial
-    return _checked(definition, trial.model_copy(update=changes))
-
-
-def _checked(definition: Definition, trial: Trial) -> Trial:
-    if trial.state not in WITHOUT_RESULT and not trial.values.keys() & definition.outcomes:
+    revised = trial.model_copy(update=changes)
+    # A result stays one when an update drops its outcomes.
+    if not _is_complete(definition, revised) and (
+        "state" in changes or trial.state == "pending" or _is_complete(definition, trial)
+    ):
         raise _no_result(definition)
+    return _checked(revised)
+
+
+def _is_complete(definition: Definition, trial: Trial) -> bool:
+    if trial.state == "pending":
+        return False
+    return (
+        trial.state in WITHOUT_RESULT
+        or definition.by_preference
+        or bool(trial.values.keys() & definition.outcomes)
+    )
+
+
+def _checked(trial: Trial) -> Trial:
+    if len(trial.comparisons) > limits.COMPARISONS:
+        raise Invalid(
+            f"trial {trial.id} has had its {limits.COMPARISONS:,} comparisons; tell it as a new one"
+        )
     if stray := trial.sd.keys() - trial.values.keys():
         raise Invalid(f"sd is given for {show(min(stray))}, which has no value; shape sd like the values")
     if len(trial.values) > limits.OUTCOMES:
@@ -211,5 +262,9 @@ def _checked(definition: Definition, trial: Trial) -> Trial:
 
 
 def _no_result(definition: Definition) -> Invalid:
-    outcome = show(definition.outcomes[0])
+    if definition.by_preference:
+        return Invalid(
+            'a preference study takes no values; send winner and loser, a tie, or "state": "failed"'
+        )
+    outcome = " or ".join(map(show, definition.outcomes))
     return Invalid(f'no value is given for {outcome}; send one, or "state": "failed" if the run gave none')

@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from asktell_server.spec import limits
-from asktell_server.spec.errors import show
+from asktell_server.spec.definition import Definition
+from asktell_server.spec.errors import Invalid, naming, show
 from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import PROMOTION, Trial
 
@@ -31,29 +32,82 @@ class Plan:
     room: float  # for more trials, these included
     shortage: str | None  # why there are fewer trials than were wanted
     unless: str | None  # how a pending trial could still end the shortage
+    repeats: bool = False  # whether its settings may be ones that were run before
+    rival: Trial | None = None  # the earlier trial that each is to be compared with
 
 
-def plan(snapshots: Snapshots, name: str, uid: str, wanted: int) -> Plan:
+def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) -> Plan:
     """Settings whose lease ran out go first."""
-    snapshot, engine_state, exhausted = snapshots.of(name, uid), None, False
+    snapshot = snapshots.of(name, uid)
+    definition, rival = snapshot.study.definition, None
+    fixed = definition.accept_fixed(fixed)
+    if definition.by_preference:
+        rival = next(
+            iter(_stored(snapshots, snapshot, snapshot.recommend({}, "evaluated")[0]).values()), None
+        )
+        wanted = new_trials_for(wanted, rival)
+    count, exact = min(wanted, limits.TRIALS - len(snapshot.history)), _is_whole(definition, fixed)
+    if exact:
+        trials, engine_state, exhausted = _exactly(snapshot, fixed, count), None, False
+    else:
+        trials, engine_state, exhausted = _chosen(snapshots, snapshot, fixed, count)
     history = snapshot.history
-    count = min(wanted, limits.TRIALS - len(history))
-    trials = _reissues(snapshots, snapshot, count)
-    purse = history.updated(trials).purse()
-    if len(trials) < count and (purse.settings or history.definition.fidelity):
-        schedule = snapshot.schedule(count - len(trials), beside=trials)
-        parents = _stored(snapshots, snapshot, [entry.parent for entry in schedule.entries if entry.parent])
-        for entry in schedule.entries:
-            trials.append(_scheduled(len(history) + len(trials) + 1, entry, parents))
-        engine_state, exhausted = schedule.state.model_dump_json(), schedule.exhausted
     room = history.purse().settings + sum(trial.proposed_by == PROMOTION for trial in trials)
-    unless = EXPIRES if history.trials.leased.any() else None
-    if len(trials) == wanted:
-        return Plan(snapshot.study.revision, trials, engine_state, room, None, unless)
-    after = history.updated(trials)
-    shortage = _shortage(after, exhausted)
-    unless = ENDS if shortage != FULL and (shortage == RUNGS_WAIT or after.may_promote()) else unless
-    return Plan(snapshot.study.revision, trials, engine_state, room, shortage, unless)
+    shortage, unless = None, EXPIRES if history.trials.leased.any() else None
+    if len(trials) < wanted:
+        after = history.updated(trials)
+        shortage = _shortage(after, exhausted)
+        unless = ENDS if shortage != FULL and (shortage == RUNGS_WAIT or after.may_promote()) else unless
+        if shortage == EXHAUSTED and (shared := fixed | _shared(definition, trials)):
+            shortage = f"every setting with {show(shared)} is pending or has been run"
+    repeats = exact or definition.replicates or rival is not None
+    return Plan(snapshot.study.revision, trials, engine_state, room, shortage, unless, repeats, rival)
+
+
+def new_trials_for(count: int, rival: Trial | None) -> int:
+    """In a preference study, whose asks are rounded up to pairs."""
+    return (count + 1) // 2 * (1 if rival else 2)
+
+
+def _is_whole(definition: Definition, fixed: Params) -> bool:
+    return bool(fixed) and not definition.missing(fixed)
+
+
+def _shared(definition: Definition, trials: list[Trial]) -> Params:
+    return {name: trial.params[name] for trial in trials[:1] for name in definition.per_batch}
+
+
+def _exactly(snapshot: Snapshot, fixed: Params, count: int) -> list[Trial]:
+    """A baseline or a replicate, at full fidelity."""
+    history, definition, purse = snapshot.history, snapshot.study.definition, snapshot.history.purse()
+    with naming("fixed"):
+        params = definition.accept(history.space.pins | fixed)
+    if not history.space.contains(point := history.space.encode([params])):
+        raise Invalid(f"fixed {show(fixed)} is forbidden or breaks a constraint; fix another setting")
+    prediction = snapshot.model.predict(point)[0] if snapshot.model.predicts else None
+    trials, fidelity = list[Trial](), definition.fidelity.high if definition.fidelity else 0
+    while len(trials) < count and purse.affords(fidelity, new=True):
+        purse.pay(fidelity, new=True)
+        number = len(history) + len(trials) + 1
+        trials.append(_pending(number, params, fidelity, "fixed", root=number, prediction=prediction))
+    return trials
+
+
+def _chosen(
+    snapshots: Snapshots, snapshot: Snapshot, fixed: Params, count: int
+) -> tuple[list[Trial], str | None, bool]:
+    """The trials, the engine's next state, and whether the space is exhausted."""
+    history, definition = snapshot.history.fixing(fixed), snapshot.study.definition
+    if fixed and definition.fidelity:
+        raise Invalid("fixed names only some parameters, which a fidelity's promotions cannot keep; name all")
+    trials = _reissues(snapshots, snapshot, history, count)
+    if len(trials) == count or not (history.updated(trials).purse().settings or definition.fidelity):
+        return trials, None, False
+    schedule = snapshot.schedule(count - len(trials), trials, fixed | _shared(definition, trials))
+    parents = _stored(snapshots, snapshot, [entry.parent for entry in schedule.entries if entry.parent])
+    for entry in schedule.entries:
+        trials.append(_scheduled(history, len(history) + len(trials) + 1, entry, parents))
+    return trials, schedule.state.model_dump_json(), schedule.exhausted
 
 
 def _shortage(history: History, exhausted: bool) -> str:
@@ -69,26 +123,25 @@ def _shortage(history: History, exhausted: bool) -> str:
     return f"the budget of {fidelity.budget:,} {show(fidelity.name)} leaves no room for another full run"
 
 
-def _reissues(snapshots: Snapshots, snapshot: Snapshot, most: int) -> list[Trial]:
-    trials, purse = list[Trial](), snapshot.history.purse()
-    for _, old in sorted(_stored(snapshots, snapshot, snapshot.history.to_reissue()[:most]).items()):
+def _reissues(snapshots: Snapshots, snapshot: Snapshot, history: History, most: int) -> list[Trial]:
+    trials, purse = list[Trial](), history.purse()
+    for _, old in sorted(_stored(snapshots, snapshot, history.to_reissue()[:most]).items()):
         fidelity, promoted = old.planned_fidelity, old.proposed_by == PROMOTION
-        if purse.affords(fidelity or 0, new=not promoted):
+        fits = _shared(history.definition, trials).items() <= old.params.items()
+        if fits and purse.affords(fidelity or 0, new=not promoted):
             purse.pay(fidelity or 0, new=not promoted)
             same = {name: getattr(old, name) for name in ("prediction", "root", "bracket", "bars")}
-            number, proposed_by = (
-                len(snapshot.history) + len(trials) + 1,
-                PROMOTION if promoted else "reissue",
-            )
+            number, proposed_by = len(history) + len(trials) + 1, PROMOTION if promoted else "reissue"
+            params = history.in_context(old.params)
             trials.append(
                 _pending(
-                    number, old.params, fidelity, proposed_by, parent=old.id, attempt=old.attempt + 1, **same
+                    number, params, fidelity, proposed_by, parent=old.id, attempt=old.attempt + 1, **same
                 )
             )
     return trials
 
 
-def _scheduled(number: int, entry: Entry, parents: dict[int, Trial]) -> Trial:
+def _scheduled(history: History, number: int, entry: Entry, parents: dict[int, Trial]) -> Trial:
     order = entry.order
     own = {"prediction": entry.prediction, "bracket": order.bracket, "bars": order.bars}
     if entry.choice:
@@ -96,9 +149,8 @@ def _scheduled(number: int, entry: Entry, parents: dict[int, Trial]) -> Trial:
             number, entry.choice.params, order.fidelity, entry.choice.proposed_by, root=number, **own
         )
     parent = parents[entry.parent]
-    return _pending(
-        number, parent.params, order.fidelity, PROMOTION, parent=parent.id, root=parent.root, **own
-    )
+    params = history.in_context(parent.params)
+    return _pending(number, params, order.fidelity, PROMOTION, parent=parent.id, root=parent.root, **own)
 
 
 def _stored(snapshots: Snapshots, snapshot: Snapshot, ids: list[int]) -> dict[int, Trial]:

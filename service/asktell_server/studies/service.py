@@ -8,9 +8,11 @@ from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
 
-from asktell_server.spec.replies import Asked, Told, Verdict
-from asktell_server.spec.requests import Ask, Heartbeat, Report, Tell
+from asktell_server.spec.replies import Asked, Imported, Study, Told, Verdict
+from asktell_server.spec.requests import Ask, Create, Heartbeat, Import, Report, Tell, Update
 from asktell_server.storage.database import Database
+from asktell_server.storage.errors import Unavailable
+from asktell_server.studies import catalogue, sheets, updating
 from asktell_server.studies.engines import Answer, Arguments, Engines
 from asktell_server.studies.leases import HeartbeatTicket, heartbeat
 from asktell_server.studies.queues import Queues
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
 ENGINES = 16  # at most, for asks; as many again for other uses of a model
 PLAIN_THREADS = 6  # fewer than there are connections
 WRITING_THREADS = 40
+IMPORT_TRIES = 8
 
 
 class Service:
@@ -37,6 +40,26 @@ class Service:
         self._reports = Queues[ReportTicket](partial(report, database), writing)
         self._believing, self._plain = CapacityLimiter(ENGINES), CapacityLimiter(PLAIN_THREADS)
         self._lanes = WeakValueDictionary[tuple[object, str], asyncio.Lock]()
+
+    async def create(self, request: Create) -> tuple[Study, bool]:
+        if request.is_restricted:
+            await self.with_model(updating.check_runnable, request.name, request)
+        return await self.run(catalogue.create_study, request, on=request.name)
+
+    async def update(self, name: str, request: Update) -> Study:
+        while isinstance(draft := await self.with_model(updating.draft, name, request), updating.Draft):
+            if reply := await self.run(updating.commit, name, request, draft, on=name):
+                return reply
+        return draft
+
+    async def import_sheet(self, name: str, request: Import, content: bytes) -> Imported:
+        for _ in range(IMPORT_TRIES):
+            draft = await self.with_model(sheets.draft, name, request, content)
+            if not isinstance(draft, sheets.Draft):
+                return draft
+            if reply := await self.run(sheets.commit, name, request, draft, on=name):
+                return reply
+        raise Unavailable("the sheet's trials keep changing while it is read; try again")
 
     async def ask(self, name: str, request: Ask) -> Asked:
         return (await self._asks.answer(name, AskTicket("ask", request, request.count))).result()

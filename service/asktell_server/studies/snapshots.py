@@ -6,13 +6,17 @@ from itertools import islice
 
 from cachetools import LRUCache
 
+from asktell_server.engine.arrays import Rows
 from asktell_server.engine.history import History
 from asktell_server.engine.model import Model, fit
-from asktell_server.engine.recommend import better_than_any_tried
+from asktell_server.engine.recommend import over_the_domain
 from asktell_server.engine.schedule import Schedule, schedule
+from asktell_server.engine.spaces import Spaces
 from asktell_server.engine.state import State
+from asktell_server.spec.definition import Definition
 from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import Trial
+from asktell_server.spec.requests import Scope
 from asktell_server.storage.database import Database
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies.lookup import find_study
@@ -30,22 +34,37 @@ class Snapshot:
 
     @cached_property
     def model(self) -> Model:
-        return fit(self.history, State.read(self.study.engine_state))
+        return fit(self.history, State.read(self.study.engine_state, self.study.definition_version))
 
     @cached_property
-    def most_promising(self) -> Params | None:
-        return better_than_any_tried(self.model)
+    def _over_the_domain(self) -> tuple[Rows, list[Params]]:
+        return over_the_domain(self.model)
 
-    def schedule(self, count: int, beside: list[Trial]) -> Schedule:
+    def recommend(self, fixed: Params, scope: Scope) -> tuple[list[int], list[Params]]:
+        """The ids of some trials, and some settings that have no result."""
+        if scope == "evaluated":
+            rows, untried = self.model.fixing(fixed).recommend(), list[Params]()
+        else:
+            rows, untried = over_the_domain(self.model.fixing(fixed)) if fixed else self._over_the_domain
+        if not len(rows) and not untried and not self.history.definition.by_preference:
+            history = self.history.fixing(fixed)
+            rows = history.best_measured(among=history.inside)
+        return (rows + 1).tolist(), untried
+
+    def schedule(self, count: int, beside: list[Trial], fixed: Params) -> Schedule:
         """What is to go out together with some trials that are not stored yet."""
         model = replace(self.model, history=self.model.history.updated(beside)) if beside else self.model
-        return schedule(model, self.study.seed, count)
+        return schedule(model.fixing(fixed), self.study.seed, count)
 
 
 class Snapshots:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._latest = LRUCache[tuple[int, str, int], Snapshot](CACHED_STUDIES)
+
+    def check_runnable(self, definition: Definition) -> None:
+        """Refuses a definition that leaves no setting."""
+        Spaces(definition).of({}, {})
 
     def of(self, name: str, uid: str | None) -> Snapshot:
         with self.database.read() as transaction:

@@ -1,12 +1,14 @@
 """One turn at asking: claim the study, plan with nothing held, then commit if the claim still stands."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 
 from asktell_server.spec import limits
+from asktell_server.spec.definition import Definition
+from asktell_server.spec.errors import Invalid
 from asktell_server.spec.fields import Params, identity
 from asktell_server.spec.replies import PROMOTION, Asked, Trial
 from asktell_server.spec.requests import Ask
@@ -15,7 +17,7 @@ from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.planning import EXPIRES, Plan, plan
+from asktell_server.studies.planning import EXPIRES, Plan, new_trials_for, plan
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.repeats import recall, remember
 
@@ -33,21 +35,34 @@ def take_turn(database: Database, engines: Engines, name: str, tickets: list[Ask
         tickets = recall(transaction, study, tickets, Asked)
         if not tickets or not transaction.claim_turn(study, holder, TURN_SECONDS):
             return
+    tickets = _that_share_a_plan(study.definition, tickets)
 
     def renew() -> None:
         with suppress(Unavailable), database.write() as transaction:  # the commit finds out what was lost
             transaction.renew_turn(study, holder, TURN_SECONDS)
 
+    replies: Mapping[AskTicket, Asked | Invalid]
     try:
         wanted = sum(ticket.size for ticket in tickets)
-        planned = engines.run(plan, name, study.uid, wanted, meanwhile=renew)
+        planned = engines.run(plan, name, study.uid, wanted, tickets[0].request.fixed, meanwhile=renew)
         replies = _commit(database, study, holder, planned, tickets)
-    except Exception:
+    except Exception as error:
         with database.write() as transaction:
             transaction.release_turn(study, holder)
-        raise
+        if not isinstance(error, Invalid):
+            raise
+        replies = dict.fromkeys(tickets, error)
     for ticket, reply in replies.items():
         ticket.answer = reply
+
+
+def _that_share_a_plan(definition: Definition, tickets: list[AskTicket]) -> list[AskTicket]:
+    """With the oldest. The others get the next turn."""
+    if definition.per_batch or definition.by_preference:
+        return tickets[:1]
+    return [
+        ticket for ticket in tickets if _setting(ticket.request.fixed) == _setting(tickets[0].request.fixed)
+    ]
 
 
 def _commit(
@@ -63,7 +78,9 @@ def _commit(
         planned = _in_light_of(transaction.trials_changed(study, planned.revision), planned, study)
         replies = _share_out(tickets, planned, study)
         if issued := {ticket: reply for ticket, reply in replies.items() if reply.trials}:
-            trials = [trial for reply in issued.values() for trial in reply.trials]
+            trials = [
+                trial for reply in issued.values() for trial in reply.trials if trial is not planned.rival
+            ]
             transaction.save_trials(study, trials, planned.engine_state)
             remember(transaction, study, issued)
         return replies
@@ -80,7 +97,7 @@ def _in_light_of(changed: Iterable[Trial], planned: Plan, study: StoredStudy) ->
     kept = [
         trial
         for trial in planned.trials
-        if trial.proposed_by == PROMOTION or _setting(trial.params) not in taken
+        if planned.repeats or trial.proposed_by == PROMOTION or _setting(trial.params) not in taken
     ][:room]
     return planned if len(kept) == len(planned.trials) else replace(planned, trials=kept, shortage=None)
 
@@ -92,17 +109,22 @@ def _setting(params: Params) -> frozenset[tuple[str, object]]:
 def _share_out(tickets: list[AskTicket], planned: Plan, study: StoredStudy) -> dict[AskTicket, Asked]:
     """Serve tickets in order. One that would come up short for no lasting reason waits for the next turn."""
     replies, given, unless, now = {}, 0, planned.unless, datetime.now(UTC)
+    in_pairs, rival = study.definition.by_preference, planned.rival
     for ticket in tickets:
         request = ticket.request
-        drafts = planned.trials[given : given + request.count]
-        reason = planned.shortage if len(drafts) < request.count else None
-        if len(drafts) < request.count and not reason:
+        count = new_trials_for(request.count, rival) if in_pairs else request.count
+        drafts = planned.trials[given : given + count]
+        reason = planned.shortage if len(drafts) < count else None
+        if len(drafts) < count and not reason:
             break
+        if in_pairs and not rival and len(drafts) % 2:
+            drafts.pop()
         lease = request.lease_seconds or study.definition.lease_seconds
         own = {"worker": request.worker, "lease_seconds": lease, "created_at": now}
         numbered = enumerate(drafts, study.trial_count + given + 1)
         if trials := [draft.numbered(number, **own) for number, draft in numbered]:
-            replies[ticket] = Asked(status="ok", trials=trials, reason=reason)
+            listed = [each for trial in trials for each in (rival, trial) if each]
+            replies[ticket] = Asked(status="ok", trials=listed, reason=reason)
             given, unless = given + len(trials), unless or (EXPIRES if lease else None)
         elif unless:
             reason = f"{reason}, {unless}"

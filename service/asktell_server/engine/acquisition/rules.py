@@ -86,6 +86,24 @@ def chance_below(level: Array | float, noise: float) -> Rule:
     return rule
 
 
+def chance_between(low: float, high: float) -> Rule:
+    """That the value lies between two levels, of which one may be infinite."""
+
+    def rule(mean: Array, variance: Array) -> Score:
+        sd = np.sqrt(variance)
+        way = np.where(mean - low > high - mean, 1, -1)  # mirrored so that the far end is the lower
+        near, far = np.sort(way * (np.reshape([low, high], (2,) + (1,) * mean.ndim) - mean) / sd, axis=0)[
+            ::-1
+        ]
+        near, far = near.clip(max=1e6), far.clip(near.clip(max=0) - 40)
+        share = np.exp(np.minimum(log_ndtr(far) - log_ndtr(near), -1e-15))
+        of_near, of_far = hazard(near) / (1 - share), share * hazard(far) / (1 - share)
+        by_variance = (of_far * far - of_near * near) / (2 * variance)
+        return Score(log_ndtr(near) + np.log1p(-share), way * (of_far - of_near) / sd, by_variance)
+
+    return rule
+
+
 def confidence_bound(beta: float) -> Rule:
     def rule(mean: Array, variance: Array) -> Score:
         reach = np.sqrt(beta * variance)

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from asktell_server.engine.arrays import Array, Mask
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import (
     LENGTH_SCALE,
@@ -71,6 +72,6 @@ class Additive:
     def component(self, posterior: Posterior, group: list[int]) -> Posterior:
         """The posterior of one group's term, over that group's parameters."""
         kernel, theta = self._kernel(posterior.theta, group)
-        process = Process(kernel, self._categorical[group], offset=0)
+        process = Process(kernel, Features(self._categorical[group]), offset=0)
         known = process.points(posterior.known.x[:, group])
         return replace(posterior, process=process, theta=theta, known=known, fitted=np.empty(0))

@@ -13,7 +13,8 @@ from dataclasses import replace
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from asktell_server.engine.arrays import Array, Mask
+from asktell_server.engine.arrays import Array
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import Covariance, Kernel, Points, Trend, matern32
 from asktell_server.engine.models.prior import Prior
@@ -36,9 +37,10 @@ PRIOR = Prior.join(
 class CurveProcess(Process):
     """theta holds that of `full`, the process at full fidelity, and then what PRIOR lists."""
 
-    def __init__(self, main: Kernel, categorical: Mask) -> None:
-        self.full = Process(main, categorical, robust=True, level=FULL_LEVEL)
-        self.categorical, self.prior = np.append(categorical, False), Prior.join(self.full.prior, PRIOR)
+    def __init__(self, main: Kernel, features: Features) -> None:
+        self.full = Process(main, features, robust=True, level=FULL_LEVEL)
+        self.features = Features(np.zeros(features.columns + 1, bool))  # `full` works out the real ones
+        self.categorical, self.prior = self.features.categorical, Prior.join(self.full.prior, PRIOR)
 
     def _settings(self, a: Points) -> Points:
         return self.full.points(a.x[:, :-1])

@@ -7,6 +7,7 @@ import numpy as np
 from asktell_server.engine.arrays import Array, Mask
 from asktell_server.engine.models.additive import Additive
 from asktell_server.engine.models.curves import CurveProcess
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.kernels import OWN_SD, SHAPES, Kernel, Stationary
 from asktell_server.engine.models.periodic import Periodic
 from asktell_server.engine.models.process import Process
@@ -21,6 +22,7 @@ FURTHEST = 40  # of a fixed log variance from that of the results
 @dataclass(frozen=True)
 class Family:
     options: parts.GaussianProcess
+    features: Features
     groups: Groups = ()  # as given, or to start from
     largest_group: int | None = None  # if they are to be learnt
     own_sd: float = OWN_SD
@@ -28,25 +30,26 @@ class Family:
     _processes: dict[tuple[str, Groups], Process] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, options: parts.GaussianProcess, definition: Definition) -> "Family":
+    def of(cls, options: parts.GaussianProcess, features: Features, definition: Definition) -> "Family":
         search, columns = definition.resolved_method.search, list(definition.parameter_by_name)
         if not isinstance(search, parts.Additive):
-            return cls(options, own_sd=FEW_MATTER if isinstance(search, parts.Rembo) else OWN_SD)
+            return cls(options, features, own_sd=FEW_MATTER if isinstance(search, parts.Rembo) else OWN_SD)
         names = search.groups or [[name] for name in columns]
-        return cls(options, tuple(tuple(map(columns.index, group)) for group in names), search.dimensions)
+        groups = tuple(tuple(map(columns.index, group)) for group in names)
+        return cls(options, features, groups, search.dimensions)
 
-    def process(self, shape: str, groups: Groups, categorical: Mask) -> Process:
+    def process(self, shape: str, groups: Groups) -> Process:
         if (shape, groups) not in self._processes:
-            self._processes[shape, groups] = self._process(shape, groups, categorical)
+            self._processes[shape, groups] = self._process(
+                self._kernel(shape, groups, self.features.categorical)
+            )
         return self._processes[shape, groups]
 
-    def _process(self, shape: str, groups: Groups, categorical: Mask) -> Process:
+    def _process(self, kernel: Kernel) -> Process:
         if self.of_curves:
-            return CurveProcess(self._kernel(shape, groups, categorical[:-1]), categorical[:-1])
-        offset = (
-            0 if self.options.signal_sd else 1
-        )  # a signal that is given is all the prior variance there is
-        return Process(self._kernel(shape, groups, categorical), categorical, self.options.robust, offset)
+            return CurveProcess(kernel, self.features)
+        offset = 0 if self.options.signal_sd else 1  # a given signal is all the prior variance there is
+        return Process(kernel, self.features, self.options.robust, offset)
 
     def _kernel(self, shape: str, groups: Groups, categorical: Mask) -> Kernel:
         if shape == "periodic":

@@ -10,7 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Mask, Rows
+from asktell_server.engine.arrays import Array, Rows
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import LEAST_VARIANCE
 from asktell_server.engine.models.results import MOST_MODELLED, Results
 from asktell_server.engine.models.warp import Excess, Scaled, Warp
@@ -18,14 +19,15 @@ from asktell_server.engine.models.warp import Excess, Scaled, Warp
 TREES = 24
 SHARE_OF_PARAMETERS = 5 / 6  # that a split may choose from
 WIDTH = 0.1  # of the warp
+PRIME = 20_011  # brings the coordinates of unlisted categories down to size
 
 
 class Trees:
-    def __init__(self, x: Array, z: Array, categorical: Mask) -> None:
+    def __init__(self, x: Array, z: Array, features: Features) -> None:
         from sklearn.tree import ExtraTreeRegressor  # half a second, which other methods need not spend
 
         rng = np.random.default_rng(len(x))
-        self._categorical, self._shuffles = categorical, rng.random((TREES, categorical.sum()))
+        self._features, self._shuffles = features, rng.random((TREES, features.categorical.sum()))
         self._trees = []
         for inputs in self._inputs(x):
             tree = ExtraTreeRegressor(max_features=SHARE_OF_PARAMETERS, random_state=rng.integers(2**31))
@@ -34,9 +36,10 @@ class Trees:
 
     def _inputs(self, x: Array) -> Iterator[Any]:
         """Categories have no order, so each tree sees them in another."""
-        inputs, scattered = x.astype(np.float32, order="C"), 1e3 * (1 + x[:, self._categorical]) ** 2
+        x, categorical = self._features(x), self._features.categorical
+        inputs, scattered = x.astype(np.float32, order="C"), 1e3 * (1 + x[:, categorical] % PRIME) ** 2
         for shuffle in self._shuffles:
-            inputs[:, self._categorical] = scattered * shuffle % 1
+            inputs[:, categorical] = scattered * shuffle % 1
             yield inputs
 
     def at(self, x: Array) -> tuple[Array, Array]:
@@ -51,27 +54,30 @@ class Forest(Scaled):
     rows: Rows
     x: Array
     z: Array
-    categorical: Mask
+    features: Features
 
     @classmethod
-    def of(cls, results: Results) -> Self:
+    def of(cls, results: Results, features: Features) -> Self:
         rows = results.most_telling(MOST_MODELLED, without=[])
         losses = results.losses[rows]
         excess = Excess.of(losses, robust=True)
         warp = Warp.of(excess(losses), WIDTH)
-        return cls(excess, warp, rows, results.points[rows], warp(excess(losses)), results.space.categorical)
+        return cls(excess, warp, rows, results.points[rows], warp(excess(losses)), features)
 
     @cached_property
     def trees(self) -> Trees:
-        return Trees(self.x, self.z, self.categorical)
+        return Trees(self.x, self.z, self.features)
 
     @cached_property
     def fitted(self) -> Array:
-        return self.trees.at(self.x)[0]
+        return self.mean(self.x)
+
+    def mean(self, points: Array) -> Array:
+        return self.trees.at(points)[0]
 
     def assuming(self, x: Array, z: Array) -> Trees:
         """The trees if these points came out so."""
-        return Trees(np.vstack([self.x, x]), np.append(self.z, z), self.categorical) if len(x) else self.trees
+        return Trees(np.vstack([self.x, x]), np.append(self.z, z), self.features) if len(x) else self.trees
 
     def quantiles(self, points: Array, deviations: Array) -> Array:
         return self.losses(*self.trees.at(points), deviations)

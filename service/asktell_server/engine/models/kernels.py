@@ -51,8 +51,10 @@ SHAPES: dict[str, Shape] = {"matern52": matern52, "matern32": matern32, "rbf": r
 class Points:
     """Points with their features, which are worked out once however often the points are compared."""
 
-    def __init__(self, x: Array, categorical: Mask) -> None:
-        self.x, self.ordered, self.categories = x, x[:, ~categorical], x[:, categorical]
+    def __init__(self, x: Array, categorical: Mask, features: Array | None = None) -> None:
+        features = x if features is None else features
+        self.x, self.width = x, len(categorical)
+        self.ordered, self.categories = features[:, ~categorical], features[:, categorical]
 
     @cached_property
     def lines(self) -> Array:
@@ -137,7 +139,7 @@ class Trend:
     prior = Prior.join(TREND_VARIANCE, TREND_VARIANCE)
 
     def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
-        slopes, bowls = np.exp(theta) / a.x.shape[1]
+        slopes, bowls = np.exp(theta) / a.width
         linear, square = (slopes * a.lines) @ b.lines.T, (bowls * a.bowls) @ b.bowls.T
         return Covariance(
             linear + square,
@@ -146,7 +148,7 @@ class Trend:
         )
 
     def variance(self, theta: Array, a: Points) -> tuple[Array, Array]:
-        slopes, bowls = np.exp(theta) / a.x.shape[1]
+        slopes, bowls = np.exp(theta) / a.width
         by_lines, by_bowls = slopes * a.lines, bowls * a.bowls
         return (by_lines * a.lines + by_bowls * a.bowls).sum(axis=1), 2 * a.pull_back(by_lines, by_bowls)
 
@@ -161,4 +163,4 @@ class Offsets:
         return Covariance(value, lambda weights: np.array([np.vdot(weights, value)]), lambda _: 0.0)
 
     def variance(self, theta: Array, a: Points) -> tuple[float, float]:
-        return np.exp(theta[0]) * a.categories.shape[1] / a.x.shape[1], 0.0
+        return np.exp(theta[0]) * a.categories.shape[1] / a.width, 0.0

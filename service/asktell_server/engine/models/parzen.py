@@ -17,7 +17,8 @@ class Parzen:
         self._space, self._points, self._widths, self._stray = space, space.project(points), widths, stray
         self._weights = np.append(weights, weights.mean()) / (weights.sum() + weights.mean())
         self._applies = space.applies(self._points)
-        self._below, self._above = (ndtr((bound - self._points) / widths) for bound in (0, 1))
+        middles = np.where(space.periodic, 0.5, self._points)  # on a circle, a bump ends opposite its centre
+        self._below, self._above = (ndtr((bound - middles) / widths) for bound in (0, 1))
 
     def sample(self, count: int, rng: Random) -> Array:
         space, bumps = self._space, rng.choice(len(self._weights), count, p=self._weights)
@@ -41,5 +42,6 @@ class Parzen:
         if self._space.categorical[column]:
             same = self._stray + (1 - self._stray) * self._space.levels[column]
             return np.where(offsets == 0, np.log(same), np.log(self._stray))
+        offsets = offsets - self._space.periodic[column] * np.rint(offsets)
         width, mass = self._widths[column], self._above[:, column] - self._below[:, column]
         return -0.5 * np.square(offsets / width) - np.log((2 * np.pi) ** 0.5 * width * mass)

@@ -79,7 +79,7 @@ def _by_category(sds: Array, size: int, rng: Random) -> Callable[[Points], Array
 
     @cache
     def drawn(column: int, level: float) -> Array:
-        return np.random.default_rng([seed, column, int(level)]).normal(0, sds[column], size)
+        return np.random.default_rng([seed, column, int(level) % 2**63]).normal(0, sds[column], size)
 
     def summed(a: Points) -> Array:
         total = np.zeros((len(a.x) if len(sds) else 1, size))

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Mask
+from asktell_server.engine.arrays import Array
+from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.kernels import Covariance, Kernel, Offsets, Points, Trend
 from asktell_server.engine.models.prior import Prior
 
@@ -17,9 +18,10 @@ class Process:
     """
 
     def __init__(
-        self, main: Kernel, categorical: Mask, robust: bool = False, offset: float = 1.0, level: float = 0.0
+        self, main: Kernel, features: Features, robust: bool = False, offset: float = 1.0, level: float = 0.0
     ) -> None:
-        self.main, self.categorical, self.offset, self._level = main, categorical, offset, level
+        self.main, self.features, self.offset, self._level = main, features, offset, level
+        self.categorical = categorical = features.categorical
         kernels = [main]
         if robust and not categorical.all():
             kernels.append(Trend())
@@ -28,22 +30,22 @@ class Process:
         self.prior = Prior.join(*(kernel.prior for kernel in kernels))
         ends = np.cumsum([len(kernel.prior) for kernel in kernels])
         self.kernels = [(k, slice(end - len(k.prior), end)) for k, end in zip(kernels, ends, strict=True)]
-        self._bowl = robust * BOWL / len(categorical) ** 0.5
+        self._bowl = robust * BOWL / len(categorical) ** 0.5 * features.bowled[~categorical]
 
     def points(self, x: Array) -> Points:
-        return Points(x, self.categorical)
+        return Points(x, self.categorical, self.features(x))
 
     def length_scales(self, theta: Array) -> Array:
-        return np.exp(theta[: len(self.categorical)])
+        return np.exp(theta[: self.features.columns])
 
     def widened(self, by_ordered: Array | float, a: Points) -> Array:
-        """A gradient in the ordered coordinates, with zeros for the categories."""
-        gradient = np.zeros(a.x.shape)
+        """A gradient in the ordered features, as one in all the coordinates."""
+        gradient = np.zeros((len(a.x), a.width))
         gradient[:, ~self.categorical] = by_ordered
-        return gradient
+        return self.features.pull_back(gradient, a.x)
 
     def mean(self, a: Points) -> Array:
-        return self._level + self._bowl * a.bowls.sum(axis=1)
+        return self._level + a.bowls @ self._bowl
 
     def mean_gradient(self, a: Points) -> Array:
         return a.pull_back(0.0, self._bowl)

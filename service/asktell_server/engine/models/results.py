@@ -1,5 +1,6 @@
 """One outcome of a study's trials, and the samples of them that large studies are modelled by."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -20,6 +21,7 @@ class Results:
     keys: Keys
     losses: Array
     sd: Array
+    demerits: Callable[[], Array] | None = None  # which results are best, where the loss alone does not say
 
     @cached_property
     def rows(self) -> Rows:
@@ -30,7 +32,7 @@ class Results:
         rows = np.setdiff1d(self.rows, without, assume_unique=True) if without else self.rows
         if len(rows) <= most:
             return rows
-        losses = self.losses[rows]
+        losses = (self.demerits() if self.demerits else self.losses)[rows]
         distances = self.space.distances(self.points[rows[[losses.argmin()]]], self.points[rows])[0]
         priority = self.keys[rows] | np.uint64(1)  # hashes: a sample that stays the same as the study grows
         priority[_lowest(losses, most // 8)] = priority[_lowest(distances, most // 4)] = 0

@@ -29,7 +29,7 @@ def scanned_periods(evidence: Evidence, fitted: Array) -> Array:
     theta[-2] = max(theta[-2], np.log(LENIENCE))
     z, noise = evidence.standardized(theta)
     periods = -np.log(CYCLES[: CYCLES.searchsorted(len(z) / 2) + 1])
-    scales = process.length_scales(fitted)[~process.categorical] * np.exp(fitted[dimensions + 1 : -2])
+    scales = np.exp(fitted[:dimensions][~process.categorical] + fitted[dimensions + 1 : -2])
     for index in dimensions + 1 + np.argsort(scales)[:MOST_SCANNED]:
         costs = []
         for period in periods:

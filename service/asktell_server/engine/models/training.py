@@ -37,6 +37,9 @@ class Surrogate(Scaled):
     def fitted(self) -> Array:
         return self.posterior.fitted
 
+    def mean(self, points: Array) -> Array:
+        return self.posterior.mean(points)
+
     def quantiles(self, points: Array, deviations: Array, noise: float = 0.0) -> Array:
         moments = self.posterior.at(points)
         return self.losses(moments.mean, moments.variance + noise, deviations)
@@ -78,7 +81,7 @@ class _Trainer:
 
     def _evidence(self, shape: str, groups: Groups, rows: Rows, excess: Excess) -> Evidence:
         results = self._results
-        process = self._family.process(shape, groups, results.space.categorical)
+        process = self._family.process(shape, groups)
         losses, sd = excess(results.losses[rows]), excess.deviation(results.sd[rows])
         signal = float(excess.deviation(np.array(self._options.signal_sd or 0)))
         log_unit = np.log(2 * (max(losses.std(), signal) or 1)) + np.log(excess.half_typical)
@@ -86,7 +89,7 @@ class _Trainer:
         return Evidence(process, self._options.robust, results.points[rows], losses, sd, pins, signal)
 
     def can_use(self, fit: Fit) -> bool:
-        size = len(self._family.process(fit.shape, fit.groups, self._results.space.categorical).prior) + 2
+        size = len(self._family.process(fit.shape, fit.groups).prior) + 2
         return len(fit.theta) == size and 0 < fit.results <= len(self._results.rows)
 
     def surrogate(self, fit: Fit) -> Surrogate:

@@ -45,8 +45,11 @@ class Excess:
         return cls(float(losses.min()), half_typical, max(2 * float(sane[-1] / half_typical), 2.0))
 
     def __call__(self, losses: Array) -> Array:
+        return np.minimum(self.uncut(losses), self.ceiling)
+
+    def uncut(self, losses: Array) -> Array:
         with np.errstate(over="ignore"):
-            return np.minimum((losses / 2 - self.best / 2) / self.half_typical, self.ceiling)
+            return (losses / 2 - self.best / 2) / self.half_typical
 
     def deviation(self, sd: Array) -> Array:
         with np.errstate(over="ignore"):
@@ -73,6 +76,10 @@ class Warp:
 
     def __call__(self, excess: Array) -> Array:
         return (np.log1p(excess / self.width) - self.centre) / self.spread
+
+    def extended(self, excess: Array) -> Array:
+        """Also below the best loss, as the inverse of `inverse`."""
+        return self(excess.clip(0)) + excess.clip(max=0) / (self.width * self.spread)
 
     def slope(self, excess: Array) -> Array:
         return 1 / ((self.width + excess) * self.spread)

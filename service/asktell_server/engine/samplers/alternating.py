@@ -50,6 +50,7 @@ class Alternating(Textbook):
 
 def _inland(ground: Ground, turn: int) -> Box:
     """An uncertain GP goes for the corners, which teach least. They wait, unless the best leads there."""
-    margin = MARGIN * max(1 - turn / (13 + 5 * ground.space.dimensions), 0) * ground.space.fine
+    space = ground.space
+    margin = MARGIN * max(1 - turn / (13 + 5 * space.dimensions), 0) * (space.fine & ~space.tied)
     low, high = np.minimum(margin, ground.centre - margin), np.maximum(1 - margin, ground.centre + margin)
     return Box(low.clip(0, 1), high.clip(0, 1))

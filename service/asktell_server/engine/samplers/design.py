@@ -81,7 +81,8 @@ def _points(design: parts.Design, space: Space, seed: int, index: int) -> Iterat
         case parts.RandomDesign():
             shape = (size, space.dimensions)
             blocks = (np.random.default_rng([seed, block, 1]).random(shape) for block in count(first))
-    return islice(chain.from_iterable(map(space.from_unit, blocks)), skipped, None)
+    settings = map(space.at_random if isinstance(design, parts.RandomDesign) else space.from_unit, blocks)
+    return islice(chain.from_iterable(settings), skipped, None)
 
 
 def continue_design(
@@ -90,7 +91,8 @@ def continue_design(
     """Add up to `wanted` settings from `index` on, and return the index to go on from."""
     design, space, trials = history.definition.resolved_method.design, history.space, history.trials
     if design.type in ("grid", "lhs") and (holes := ~(trials.taken | trials.expired | trials.steered)).any():
-        wanted -= len(batch.add(trials.points[holes], design.type, most=wanted))  # they were cancelled
+        cancelled = trials.points[holes & history.inside]
+        wanted -= len(batch.add(cancelled, design.type, most=wanted))
     # A sequence runs dry in a finite space. Elsewhere it misses only where it retraces the study's trials.
     retraces = design.type == "grid" or space.size == np.inf
     patience = BLOCK + retraces * (len(history) + len(batch.choices) + wanted)
@@ -99,7 +101,9 @@ def continue_design(
         drawn = np.array(list(islice(points, wanted + BLOCK if misses else wanted)))
         if not len(drawn):
             break
-        added = batch.add(embedding.lift(drawn) if embedding else drawn, design.type, most=wanted)
+        added = batch.add(
+            embedding.lift(drawn) if embedding else space.project(drawn), design.type, most=wanted
+        )
         wanted -= len(added)
         index += len(drawn) if wanted else int(added[-1]) + 1
         misses = 1 if len(added) else misses + len(drawn)

@@ -11,6 +11,7 @@ from asktell_server.engine.acquisition.rules import chance_below
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.model import Model
+from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.results import MOST_MODELLED
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.searches.optimizer import Box
@@ -40,11 +41,11 @@ class Ground:
     def of(cls, model: Model, failure: Surrogate | None, batch: Batch, rng: Random) -> Self:
         space, trials = model.history.space, model.history.trials
         if surrogate := next(iter(model.surrogates.values()), None):
-            rows, values = surrogate.rows, surrogate.fitted
+            rows, values = surrogate.rows, model.rated(surrogate)
         else:
             rows = model.history.results(0).most_telling(MOST_MODELLED, without=[])
             values = trials.losses[rows, 0]
-        known = trials.points[rows]
+        known = space.placed(trials.points[rows])
         best = np.lexsort([values, ~space.contains(known)])[0]
         centre = space.project(known[best, None])[0]
         pending = np.flatnonzero(trials.pending)[-MOST_BELIEVED:]
@@ -80,7 +81,17 @@ class Ground:
         return np.vstack([self.pending, self.batch.points])[-MOST_BELIEVED:]
 
     def region(self, box: Box | None = None) -> BoxRegion:
-        return BoxRegion(self.space, self.centre, box or Box.of(self.space), self.rng)
+        """A circle has no edge for a box to keep to."""
+        whole = Box.of(self.space)
+        return BoxRegion(
+            self.space, self.centre, Box(*np.where(self.space.periodic, whole, box or whole)), self.rng
+        )
+
+    def without_the_silent(self, surrogate: Surrogate) -> Posterior:
+        """Trials that will never say anything count as known, or their variance lures the search back."""
+        trials = self.model.history.trials
+        silent = np.union1d(np.flatnonzero(trials.failed), surrogate.fit.outliers).astype(int)
+        return surrogate.posterior.believing(trials.points[silent[-MOST_BELIEVED:]])
 
     def allows(self, points: Array) -> Mask:
         allowed = self.batch.is_new(points)

@@ -9,7 +9,7 @@ from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, lie_
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import LEAST_VARIANCE
 from asktell_server.engine.models.training import Surrogate
-from asktell_server.engine.samplers.ground import MOST_BELIEVED, Ground
+from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.searches.optimizer import rate
 from asktell_server.engine.searches.region import Region
 from asktell_server.spec import parts
@@ -27,9 +27,7 @@ class Textbook:
         self._options, self._batch_rule = method.acquisition, method.batch
         margin = surrogate.margin(getattr(method.acquisition, "xi", 0))
         self._stakes = Stakes(margin, len(history.results(0).rows), ground.at_once)
-        # Trials that will never say anything count as known, or their variance would lure the search back.
-        silent = np.union1d(np.flatnonzero(history.trials.failed), surrogate.fit.outliers).astype(int)
-        self._posterior = surrogate.posterior.believing(history.trials.points[silent[-MOST_BELIEVED:]])
+        self._posterior = ground.without_the_silent(surrogate)
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
         """A full region gives way to the whole space, but only after the elbow room has been given up."""

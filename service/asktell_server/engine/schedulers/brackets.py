@@ -92,5 +92,5 @@ class _Bracket:
         """The best of a complete rung that have yet to be promoted. Ties go to the earlier trial."""
         roots, losses, promoted = self._history.runs.roots, self._losses(step), self._members[step + 1]
         ranked = self._members[step][np.argsort(losses, kind="stable")[: np.sum(~np.isnan(losses))]]
-        inside = self._history.space.contains(self._history.trials.points[ranked])
+        inside = self._history.inside[ranked]
         return ranked[inside & ~np.isin(roots[ranked], roots[promoted])][: max(places - len(promoted), 0)]

@@ -37,7 +37,7 @@ def paused(history: History) -> Rows:
     earlier = np.setdiff1d(np.arange(len(history)), np.append(tips, reissued))
     np.maximum.at(passed_before, runs.roots[earlier], runs.passed[earlier])
     advanced = passed_before[runs.roots[tips]] < runs.passed[tips]
-    tips = tips[advanced & ~runs.finished[tips] & history.space.contains(trials.points[tips])]
+    tips = tips[advanced & ~runs.finished[tips] & history.inside[tips]]
     return tips[np.lexsort([runs.losses[tips, runs.passed[tips]], -runs.passed[tips]])]
 
 

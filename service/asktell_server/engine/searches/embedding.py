@@ -29,7 +29,7 @@ class Embedding:
         )
 
     def lift(self, inner: Array) -> Array:
-        return self.space.from_unit((0.5 + (inner - 0.5) @ self._matrix).clip(0, 1))
+        return self.space.project(self.space.levels_at((0.5 + (inner - 0.5) @ self._matrix).clip(0, 1)))
 
     def lowered(self, acquisition: Acquisition) -> Acquisition:
         def of_inner(inner: Array) -> Worth:

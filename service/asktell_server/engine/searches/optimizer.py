@@ -4,16 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from asktell_server.engine.acquisition.outlook import Acquisition
 from asktell_server.engine.arrays import Array, Mask, Random
-from asktell_server.engine.descent import descend
+from asktell_server.engine.descent import Fences, descend, descend_within
 from asktell_server.engine.models.gp import Posterior
+from asktell_server.engine.restricted.constrained import ConstrainedSpace
 from asktell_server.engine.space import Space
 
 STARTS = 5
 STEPS = 20
 MOST_HOPS = 8
+MOST_CONSTRAINED = 64  # coordinates that climb under constraints, where a step costs their cube
 POINTS_AT_ONCE = 512  # bounds the memory of rating a pool
 
 
@@ -23,7 +26,7 @@ class Box(NamedTuple):
 
     @classmethod
     def of(cls, space: Space) -> Self:
-        return cls(np.zeros(space.dimensions), np.ones(space.dimensions))
+        return cls(np.where(space.periodic, -1.0, 0.0), np.where(space.periodic, 2.0, 1.0))
 
     @classmethod
     def around(cls, centre: Array, reach: Array) -> Self:
@@ -51,8 +54,8 @@ def improve(
 ) -> Array:
     """Better points than the starts: up the gradient in ordered parameters, then by steps and categories."""
     ordered = space.varying & ~space.categorical
-    climbed = space.project(_climb(acquisition, starts, box, space.applies(starts) & ordered))
-    if space.continuous[space.varying].all():
+    climbed = space.project(_climb(acquisition, space, starts, box, ordered))
+    if space.continuous[space.varying].all() and space.size == np.inf:
         return climbed
     point = climbed[acquisition(climbed).value.argmax()]
     for _ in range(MOST_HOPS):
@@ -61,12 +64,18 @@ def improve(
         if best == 0:
             break
         point = options[best]
-    refined = _climb(acquisition, point[None], box, space.applies(point[None]) & space.continuous)
+    refined = space.project(_climb(acquisition, space, point[None], box, space.continuous))
     return np.vstack([climbed, refined, point])
 
 
-def _climb(acquisition: Acquisition, starts: Array, box: Box, free: Mask) -> Array:
-    """All starts climb in one call, as the sum of their values. `free` has a row for each."""
+def _climb(acquisition: Acquisition, space: Space, starts: Array, box: Box, columns: Mask) -> Array:
+    """All starts climb in one call, as the sum of their values."""
+    free = space.applies(starts) & columns
+    constrained = isinstance(space, ConstrainedSpace) and np.any(free & space.tied)
+    if constrained and free.sum() > MOST_CONSTRAINED:  # the best starts, in the steepest coordinates
+        steepness = abs(acquisition(starts).gradient())
+        priority = np.where(free, np.arange(len(starts))[:, None] + 1 / (1 + steepness), np.inf)
+        free &= priority.argsort(axis=None).argsort().reshape(free.shape) < MOST_CONSTRAINED
     if not free.any():
         return starts
 
@@ -80,4 +89,12 @@ def _climb(acquisition: Acquisition, starts: Array, box: Box, free: Mask) -> Arr
         return -float(value.sum()), -gradient()[free]
 
     low, high = (np.broadcast_to(bound, free.shape)[free] for bound in box)
-    return placed(descend(cost, starts[free], low, high, STEPS)[0])
+    if not constrained or not isinstance(space, ConstrainedSpace):
+        return placed(descend(cost, starts[free], low, high, STEPS)[0])
+    slack, start = space.slack, starts[free]
+
+    def fences(flat: Array) -> Fences:
+        room, gradients, equations = slack(placed(flat))
+        return Fences(room.ravel(), block_diag(*gradients)[:, free.ravel()], np.tile(equations, len(starts)))
+
+    return placed(descend_within(cost, start, np.minimum(low, start), np.maximum(high, start), STEPS, fences))

@@ -29,7 +29,7 @@ def _rounds(history: History) -> Iterator[tuple[int, bool, float, int]]:
     trials = history.trials
     firsts = np.flatnonzero(np.diff([trials.created, trials.steered], prepend=np.nan).any(axis=0))
     told = ~np.isnan(trials.losses[:, 0])
-    within_reach = np.where(told & history.space.contains(trials.points), trials.losses[:, 0], np.inf)
+    within_reach = np.where(told & history.inside, trials.losses[:, 0], np.inf)
     lowest = np.minimum.reduceat(within_reach, firsts)
     ended = np.add.reduceat(told | trials.failed, firsts, dtype=int)
     return zip(firsts.tolist(), trials.steered[firsts].tolist(), lowest.tolist(), ended.tolist(), strict=True)
@@ -62,9 +62,8 @@ class TrustRegion(BoxRegion):
     def around_the_best(cls, history: History, side: float, posterior: Posterior, rng: Random) -> Self:
         """A box with the volume of a cube of that side, in the proportions of the length scales."""
         space, points = history.space, history.trials.points
-        best = history.best_measured(among=space.contains(points)) or history.best_measured()
-        assert best
-        [centre], bound = space.project(points[[best - 1]]), space.varying & ~space.categorical
+        best = [*history.best_measured(among=history.inside), *history.best_measured()]
+        [centre], bound = space.project(points[best[:1]]), space.varying & ~space.categorical
         reach = np.where(bound, side / 2 * proportions(posterior, bound), np.inf)
         return cls(space, centre, Box.around(centre, reach), rng)
 

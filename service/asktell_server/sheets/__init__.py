@@ -1,0 +1,1 @@
+"""Trials as the rows of a spreadsheet, and back. Nothing here touches the database."""

@@ -1,0 +1,87 @@
+"""A study's trials as a CSV file."""
+
+import csv
+import io
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from pydantic_core import to_json
+
+from asktell_server.sheets.columns import FOR_THE_RECORD, OWN, READ, Columns
+from asktell_server.sheets.text import folded, guarded, spellings
+from asktell_server.spec.definition import Definition
+from asktell_server.spec.fields import RESERVED_COLUMNS, identity, whole
+from asktell_server.spec.parameters import CategoricalParameter, OrdinalParameter
+from asktell_server.spec.replies import Trial
+
+Key = tuple[str, str]  # a column's kind, and its name
+
+
+def write_csv(definition: Definition, uid: str, trials: Callable[[], Iterable[Trial]], decimal: str) -> bytes:
+    """It goes through the trials twice, first for their columns. Decimal commas come with semicolons."""
+    spelt = {
+        name: spellings(list(parameter.known.values()))
+        for name, parameter in definition.parameter_by_name.items()
+        if isinstance(parameter, CategoricalParameter | OrdinalParameter)
+    }
+
+    def text(key: Key, value: Any) -> str:
+        if isinstance(value, str):
+            return guarded(spelt.get(key[1], {}).get(identity(value), value) if key[0] == "params" else value)
+        if isinstance(value, bool):
+            return str(value).lower()
+        return (
+            "" if value is None else repr(whole(value) if abs(value) < 1e15 else value).replace(".", decimal)
+        )
+
+    titles = _titles(definition, {key for trial in trials() for key in _cells(definition, uid, trial)})
+    file = io.StringIO()
+    writer = csv.writer(file, delimiter=";" if decimal == "," else ",")
+    writer.writerow(map(guarded, titles.values()))
+    for trial in trials():
+        cells = _cells(definition, uid, trial)
+        writer.writerow(text(key, cells.get(key)) for key in titles)
+    written = file.getvalue()
+    return written.encode("utf-8" if written.isascii() else "utf-8-sig")  # Excel knows UTF-8 only by the mark
+
+
+def _cells(definition: Definition, uid: str, trial: Trial) -> dict[Key, Any]:
+    own: dict[str, Any] = {
+        "trial": trial.id,
+        "state": trial.state,
+        "uid": uid,
+        "note": trial.note,
+        "excluded": trial.excluded or None,
+        "metadata": to_json(trial.metadata).decode() if trial.metadata else None,
+        "worker": trial.worker,
+        "comparisons": to_json(trial.comparisons, exclude_none=True).decode() if trial.comparisons else None,
+        "created_at": trial.created_at.isoformat(timespec="seconds"),
+        "finished_at": trial.finished_at and trial.finished_at.isoformat(timespec="seconds"),
+    }
+    declared = definition.parameter_by_name
+    own |= {f"sd {name}": sd for name, sd in trial.sd.items()}
+    own |= {f"former {name}": value for name, value in trial.params.items() if name not in declared}
+    for name, value in (trial.planned or {}).items():
+        if name in declared and value != trial.params.get(name):
+            own[f"planned {name}"] = value
+    cells: dict[Key, Any] = {("own", name): value for name, value in own.items() if value is not None}
+    cells |= {("params", name): value for name, value in trial.params.items() if name in declared}
+    for name, value in trial.values.items():
+        cells["outcome" if name in definition.signs else "extra", name] = value
+    return cells | ({("fidelity", definition.fidelity.name): trial.fidelity} if definition.fidelity else {})
+
+
+def _titles(definition: Definition, used: set[Key]) -> dict[Key, str]:
+    """In their order."""
+    users: list[Key] = [*Columns(definition).declared, *sorted(key for key in used if key[0] == "extra")]
+    titles = {("own", name): name for name in RESERVED_COLUMNS} | {key: key[1] for key in users}
+    taken, extra = (
+        {folded(name) for _, name in users},
+        {folded(name) for kind, name in users if kind == "extra"},
+    )
+    listed = [name for name in (*READ, *FOR_THE_RECORD) if name not in RESERVED_COLUMNS]
+    by_name = sorted(name for kind, name in used if kind == "own" and " " in name)
+    for name in (*by_name, "sd", *listed):
+        if ("own", name) in used or name == "note" or name in extra:
+            titles["own", name] = OWN + name if folded(name) in taken else name
+    return titles
