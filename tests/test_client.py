@@ -131,3 +131,34 @@ def test_the_environment_names_the_server_and_proxies_do_not_apply_to_this_machi
     monkeypatch.setenv("ALL_PROXY", "unusable://127.0.0.1")
     study = asktell.Client().create_study(unique_name(), SQUARE, minimize="loss")
     assert pickle.loads(pickle.dumps(study)).ask().id == 1
+
+
+def test_a_campaign_with_a_context_a_target_and_a_limit(client, tmp_path):
+    space = {"x": asktell.Float(0, 1), "lot": asktell.Context(categorical=True)}
+    study = client.create_study(
+        unique_name(), space, target={"pH": 7}, limits=[asktell.Limit("cost", max=9)], budget=8, seed=1
+    )
+    best = study.optimize(lambda x, lot=None: {"pH": 10 * x, "cost": x, "lot": "A"}, progress=False)
+    assert best.recommended[0].params == {"x": pytest.approx(0.7, abs=0.01), "lot": "A"}
+    study.update(space | {"stirred": asktell.Categorical([True, False], previously=False)}, budget=None)
+    assert (study.budget, study.ask(fixed={"lot": "B", "stirred": True}).params["lot"]) == (None, "B")
+    assert study.best(fixed={"lot": "B"}).recommended[0].params["lot"] == "B"
+    study.export(sheet := tmp_path / "all.csv")
+    assert study.import_sheet(sheet, dry_run=True) == asktell.Imported(0, 8, 1, [])
+    with pytest.raises(FileExistsError):
+        study.export(sheet)
+    with pytest.raises(TypeError, match="budgte"):
+        study.update(budgte=3)
+
+
+def test_a_tasting(client):
+    study = client.create_study(
+        unique_name(), {"x": asktell.Float(0, 1)}, feedback="preference", lease_seconds=60
+    )
+    first, second = study.ask(2)
+    study.compare(second, first)
+    study.tie(*study.ask(2))
+    assert [trial.state for trial in study.trials()] == ["completed"] * 3
+    assert study.best().recommended[0].trial != first.id
+    with pytest.raises(TypeError, match="pairs"):
+        study.ask()

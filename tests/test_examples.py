@@ -107,6 +107,15 @@ def test_the_training_pages_python(server):
     assert "fidelity 27" in ended.stdout, ended.stderr
 
 
+def test_the_lab_pages_python(server, tmp_path):
+    script, environment = block("python", "glaze", "docs/lab.md"), os.environ | {"ASKTELL_URL": server.url}
+    ended = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
+    )
+    assert "Imported(added=6, unchanged=0, blank=0" in ended.stdout, ended.stderr
+    assert "Recommended: trial" in ended.stdout
+
+
 def test_the_digits_example():
     ended = python("examples/digits.py", "--epochs=100")
     assert float(re.search(r"loss = ([\d.]+), fidelity 27", ended.stdout)[1]) < 0.5, ended.stderr

@@ -203,3 +203,14 @@ def test_an_objective_must_take_its_fidelity_and_do_without_what_may_not_apply(c
         create(client, fidelity=EPOCHS).optimize(lambda x: x)
     with pytest.raises(TypeError, match="'x'"):
         create(client, {"on": [0, 1], "x": asktell.Float(0, 1, when={"on": 1})}).optimize(lambda on, x: x)
+
+
+def test_several_objectives_are_read_by_name_from_any_line():
+    reader = Reader(
+        SimpleNamespace(
+            objectives=[{"name": "loss"}, {"name": "time"}], limits=[{"name": "size"}], fidelity=None
+        )
+    )
+    for line in ("time: 1", '{"loss": 0.5, "size": null}', "time=12 s", "7"):
+        reader.read(line)
+    assert reader.last() == {"loss": 0.5, "size": None, "time": 12}

@@ -156,7 +156,7 @@ class Trend:
 class Offsets:
     """An effect of each category by itself. theta holds their variance."""
 
-    prior = Prior.single(mean=0, sd=2, low=-12, high=5)
+    prior = Prior.single(mean=1.2, sd=1, low=-12, high=5)
 
     def covariance(self, theta: Array, a: Points, b: Points) -> Covariance:
         value = self.variance(theta, a)[0] * (1 - cdist(a.categories, b.categories, "hamming"))
