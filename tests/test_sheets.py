@@ -114,6 +114,10 @@ def test_a_sheet_as_people_save_it_gives_what_the_clean_one_does(api, sheet):
         (CLEAN + "mean,,0.375\n", ["row 5", '"mean"']),
         (CLEAN.encode("cp1252"), ["row 1", "encoding"]),
         (CLEAN.encode("utf-16"), ["row 1", "utf-16"]),
+        ("Trial #,Temp (°C),solvent,loss\n1,80,NA,2\n", ['"Trial #"', 'not "trial"']),
+        ('Temp (°C),solvent,loss,note\n80,NA,2,"\n90,NA,3,"\n', ["row 2", "ditto"]),
+        ("Temp (°C),solvent,loss,note\n80,NA,68,4,\n", ["row 2", "68,4"]),
+        ("Temp (°C);solvent;loss;purity\n80;NA;1,250;99.5\n", ["row 2", "decimal"]),
         ("trial,loss\n4,1\n", ["row 2", "no trial 4"]),
         ("a,b\n1,2\n", ["no row names"]),
         ("", ["empty"]),
@@ -143,6 +147,8 @@ def test_options_settle_what_is_unclear(api):
     )
     assert study.load(workbook(a=[HEADER], b=[HEADER, [80.5, "DMSO", 1.25]]), sheet="b") == (0, 1, 0)
     refused(study.send(CLEAN, encoding="hex"), 422, "encoding")
+    refused(study.send("solvent,loss\na+2AA-,1\n", encoding="utf-7"), 422, "encoding")
+    refused(study.send("Temp (°C);solvent;loss\n1.250;NA;9.5\n", decimal=","), 422, "one decimal mark")
     refused(api.post(f"{study.path}/import", files={"file": CLEAN}), 415, "--data-binary")
     assert results(study) == MEANT
 
@@ -181,13 +187,48 @@ def test_nothing_is_doubled_and_equal_rows_are_replicates(api):
     assert study.load(top + "0.1,684,,Mon\n0.123456789012,1,,Mon\n0.123456789012,1,,Mon\n") == (3, 0, 0)
     ok(study.post("trials/1/correct", value=68.4, params={"x": 0.2}))
     assert study.load(top + "0.123456789,1,,Mon\n" * 3 + "0.1,684,,Mon\n") == (1, 3, 0)
-    assert study.load(top + "0.2,68.4,5,Mon\n0.123456789,1,,Tue\n") == (2, 0, 0)
+    refused(
+        study.send(tuesday := top + "0.2,68.4,5,Mon\n1.23E-01,1,,Tue\n"),
+        409,
+        "row 3",
+        "trial 2",
+        "lookalikes",
+    )
+    assert study.load(tuesday, lookalikes="same", dry_run=True) == (1, 1, 0)
+    assert study.load(tuesday, lookalikes="new") == (2, 0, 0)
     assert [values for _, values in results(study)] == [{"loss": 68.4, "cost": 5}] + [{"loss": 1}] * 4
     replies = at_once(*[lambda: study.load(top + "0.5,1000000001,,\n")] * 3)
     assert (sorted(replies), study.load(top + "0.5,1000000002,,\n")) == (
         [(0, 1, 0), (0, 1, 0), (1, 0, 0)],
         (1, 0, 0),
     )
+
+
+def test_rows_are_known_after_a_spreadsheet_saved_them_again_and_in_any_order(api):
+    study = api.create(real("x"))
+    assert study.load("x,loss\n0.5,5\n0.5,6\n0.30000000000000004,0.06864999999999999\n1.2345e-05,0\n") == (
+        4,
+        0,
+        0,
+    )
+    for trial in (1, 2):
+        ok(study.post(f"trials/{trial}/correct", value=5 + trial))
+    for first, second in ("65", "56", "67", "76"):
+        assert study.load(f"x,loss\n0.5,{first}\n0.5,{second}\n0.3,0.06865\n1.23E-05,0\n") == (0, 4, 0)
+
+
+def test_extra_columns_are_kept_as_they_are_meant(api):
+    study = api.create(categorical("c", ["a", "b"]), categorical("d", ["p"], when={"c": "b"}))
+    assert ok(study.send("c,d,loss,lot,well,time\na,NA,1,007,1E5,2.5\n"))["extra_columns"] == [
+        "lot",
+        "well",
+        "time",
+    ]
+    assert results(study, "params", "values", "metadata") == [
+        ({"c": "a"}, {"loss": 1, "time": 2.5}, {"lot": "007", "well": "1E5"})
+    ]
+    study.update(parameters=[categorical("c", ["a"]), real("Time", previously=1)])
+    assert (rows_of(study.export())[0]["former time"], study.load(study.export())) == ("2.5", (0, 1, 0))
 
 
 def test_a_repeated_import_gets_its_first_reply(api):

@@ -52,6 +52,7 @@ class SheetOptions(TypedDict, total=False):
     decimal: str
     encoding: str
     sheet: str
+    lookalikes: str
 
 
 def study_path(name: str) -> str:

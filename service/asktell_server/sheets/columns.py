@@ -3,6 +3,7 @@
 Beside those that a study declares there are the trial's own. One whose name is taken is called `trial.NAME`.
 """
 
+import re
 from collections import Counter
 from typing import Literal, NamedTuple
 
@@ -51,13 +52,17 @@ class Columns:
             if uses > 1 and column.kind != "unnamed":
                 raise Invalid(f"the column {show(column.name)} is there twice; keep one")
         absent = [column.name for column in self.declared if column not in columns]
-        for name in (column.name for column in columns if column.kind == "extra" and absent):
-            if meant := nearest(name.split("(")[0].split("[")[0], absent, 0.75) or nearest(
-                name, absent, 0.75
-            ):
+        for name in (column.name for column in columns if column.kind == "extra"):
+            slips = [nearest(each, absent, 0.75) for each in (re.split(r"[(\[]", name)[0], name) if absent]
+            slips += ["trial"] * (
+                bool(re.match(r"trial(?!\.)", folded(name))) and Column("own", "trial") not in columns
+            )
+            if meant := next(filter(None, slips), None):
                 raise Invalid(
-                    f"it has the column {show(name)} but not {show(meant)}; rename it, if that is meant"
+                    f"it has the column {show(name)} but not {show(meant)}; name it so, or clearly apart"
                 )
+            if not self._outcomes and folded(name) in ("winner", "loser", "tie"):
+                raise Invalid(f"it has the column {show(name)}, but a sheet holds no comparisons; tell them")
         if self._outcomes and {*self._outcomes} <= {*absent} and Column("own", "state") not in columns:
             raise Invalid(
                 f"it has no column {' or '.join(map(show, self._outcomes))}; add one with the results"

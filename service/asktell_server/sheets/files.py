@@ -7,6 +7,7 @@ import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
@@ -27,7 +28,7 @@ class Table:
     header_row: int
     header: list[str]
     rows: list[tuple[int, list[str]]]  # with their numbers, as a spreadsheet shows them
-    usual_mark: str
+    separator: str  # none in a workbook
 
 
 def read_table(content: bytes, options: ImportOptions, fit: Fit) -> Table:
@@ -36,12 +37,12 @@ def read_table(content: bytes, options: ImportOptions, fit: Fit) -> Table:
             "the file is an old or a locked Excel workbook; save it as xlsx without a password, or as CSV"
         )
     if content.startswith(ZIP):
-        return _table(_workbook_rows(content, options.sheet, fit), fit, ".")
+        return _table(_workbook_rows(content, options.sheet, fit), fit, "")
     text = _decoded(content, options.encoding)
     separator = max(
         SEPARATORS, key=lambda separator: _header(_csv_rows(text, separator, strict=False), fit)[0]
     )
-    return _table(_csv_rows(text, separator, strict=True), fit, "," if separator == ";" else ".")
+    return _table(_csv_rows(text, separator, strict=True), fit, separator)
 
 
 def _header(rows: Iterable[list[str]], fit: Fit) -> tuple[int, int]:
@@ -50,7 +51,7 @@ def _header(rows: Iterable[list[str]], fit: Fit) -> tuple[int, int]:
     return max(fits), fits.index(max(fits))
 
 
-def _table(rows: Iterator[list[str]], fit: Fit, usual_mark: str) -> Table:
+def _table(rows: Iterator[list[str]], fit: Fit, separator: str) -> Table:
     top = list(islice(rows, TITLE_ROWS))
     best, index = _header(top, fit)
     if not best:
@@ -66,12 +67,12 @@ def _table(rows: Iterator[list[str]], fit: Fit, usual_mark: str) -> Table:
             )
         if any(map(str.strip, row)) and row != top[index]:
             kept.append((number, row))
-    return Table(index + 1, top[index], kept, usual_mark)
+    return Table(index + 1, top[index], kept, separator)
 
 
 def _decoded(content: bytes, encoding: str) -> str:
     try:
-        return content.decode(encoding)
+        return content.decode(encoding).encode().decode()  # some encodings give halves of characters
     except UnicodeDecodeError as error:
         row = content.count(b"\n", 0, error.start) + 1
         raise Invalid(
@@ -79,7 +80,9 @@ def _decoded(content: bytes, encoding: str) -> str:
             '"CSV UTF-8" or xlsx, or name its encoding, such as cp1252 or utf-16'
         ) from None
     except (LookupError, UnicodeError):
-        raise Invalid(f"encoding {show(encoding)} is unknown; name one such as cp1252 or utf-16") from None
+        raise Invalid(
+            f"encoding {show(encoding)} is unknown or wrong; name one such as cp1252 or utf-16"
+        ) from None
 
 
 def _csv_rows(text: str, separator: str, strict: bool) -> Iterator[list[str]]:
@@ -88,6 +91,10 @@ def _csv_rows(text: str, separator: str, strict: bool) -> Iterator[list[str]]:
         for row in csv.reader(
             io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=strict
         ):
+            if strict and any(
+                cell[:1] in "\r\n" + separator and "\n" in cell and separator in cell for cell in row
+            ):
+                raise csv.Error("a lone quote, such as a ditto mark, takes in the next row")
             number += 1
             yield row
     except csv.Error as error:
@@ -151,6 +158,8 @@ def _text(written: Any, cell: Any) -> str:
     value = cell.value
     if value is None:  # a formula that gives an empty text has the type "str"
         return "=" if written.data_type == "f" and cell.data_type != "str" else ""
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
     if isinstance(value, bool) or not isinstance(value, int | float):
         return str(value)
     scaled = "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format or "")

@@ -17,7 +17,6 @@ GROUPED = re.compile(
     (?:(?!(?P=gap))[.,]\d+)?""",
     re.ASCII | re.VERBOSE,
 )
-SURE_DIGITS = 1e-5  # a cell that shows six digits stands for the number that it was rounded from
 
 
 class Stored(str):
@@ -29,13 +28,15 @@ class Stored(str):
 class Shown(NamedTuple):
     value: float
     unit: float  # of its last digit
+    sure: bool  # it shows six digits, or three with an exponent as a spreadsheet does
 
     def rounds(self, number: float) -> bool:
         """Whether the number equals it, to the digits shown."""
         return abs(number - self.value) <= self.unit * 0.500000001 + math.ulp(number)
 
     def stands_for(self, number: float) -> bool:
-        return number == self.value or (self.unit <= SURE_DIGITS * abs(self.value) and self.rounds(number))
+        """Whether it is the number as a spreadsheet saves it, with fewer digits or without its last zeros."""
+        return self.rounds(number) and (self.sure or math.isclose(number, self.value, rel_tol=1e-9))
 
 
 class Numbers:
@@ -50,8 +51,8 @@ class Numbers:
             elif grouped := GROUPED.fullmatch(text):
                 self._gaps.add(grouped["gap"])
                 marks |= set(text) - {grouped["gap"]}
+        self._gaps = (set(".,") - {given} if given else self._gaps) - marks
         marks = {given} if given else marks & set(".,") or {usual} - self._gaps
-        self._gaps = set(".,") - marks if given else self._gaps - marks
         self._marks = marks if len(marks) == 1 else set()
 
     def read(self, cell: str) -> Shown:
@@ -60,7 +61,7 @@ class Numbers:
             if text[-4] not in self._gaps:
                 raise Invalid(
                     f"{show(text)} could be {text[:-4]}{text[-3:]} or a number with three decimals; "
-                    'name the decimal mark, as decimal="." or decimal=","'
+                    'write all numbers with one decimal mark, and name it as decimal="." or decimal=","'
                 )
             text = text[:-4] + text[-3:]
         elif not PLAIN.fullmatch(text) and (grouped := GROUPED.fullmatch(text)):
@@ -68,7 +69,8 @@ class Numbers:
         plain = PLAIN.fullmatch(text)
         if not plain or math.isinf(value := float(text.replace(",", "."))):
             raise Invalid(f"{show(cell.strip())} {_trouble(text)}")
-        return Shown(value, float(f"1e{int(plain['power'] or 0) - len(plain['decimals'] or '')}"))
+        unit = float(f"1e{int(plain['power'] or 0) - len(plain['decimals'] or '')}")
+        return Shown(value, unit, unit <= abs(value) * (1e-2 if plain["power"] else 1e-5))
 
 
 def _trouble(text: str) -> str:

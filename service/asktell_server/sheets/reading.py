@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -10,8 +9,9 @@ from typing import Any, get_args
 
 from asktell_server.sheets.columns import Column, Columns
 from asktell_server.sheets.files import read_table
-from asktell_server.sheets.numbers import Numbers, Shown, Stored
-from asktell_server.sheets.text import folded, spellings, tidied, unguarded
+from asktell_server.sheets.numbers import Numbers, Shown
+from asktell_server.sheets.text import folded, unguarded
+from asktell_server.sheets.words import Words
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Invalid, naming, show, suggest
 from asktell_server.spec.fields import Scalar
@@ -20,6 +20,7 @@ from asktell_server.spec.replies import State
 from asktell_server.spec.requests import ImportOptions
 
 NOT_MEASURED = ("", "na", "n/a", "#n/a", "null", "none")
+IDENTIFIER = re.compile(r"0\d+|\d{16,}|\d+[eE]\d+")  # a lot, a barcode or a well, which a number would alter
 FLAGS = dict.fromkeys(["true", "yes", "1", "x"], True) | dict.fromkeys(["false", "no", "0"], False)
 
 
@@ -45,9 +46,9 @@ class Sheet:
         self.extra_columns = [column.name for column in self._columns if column.kind == "extra"]
         numeric = [index for index, column in enumerate(self._columns) if self._holds_numbers(column)]
         cells = (row[index] for _, row in table.rows for index in numeric if index < len(row))
-        self._numbers = Numbers(cells, options.decimal, table.usual_mark)
+        self._numbers = Numbers(cells, options.decimal, usual="," if table.separator == ";" else ".")
         self._words = {
-            name: _Words(parameter, self._numbers)
+            name: Words(parameter, self._numbers)
             for name, parameter in self._parameters.items()
             if isinstance(parameter, CategoricalParameter | OrdinalParameter) and not parameter.numeric
         }
@@ -55,11 +56,15 @@ class Sheet:
     def _holds_numbers(self, column: Column) -> bool:
         if column.kind == "params":
             return self._parameters[column.name].numeric
-        return column.kind in ("outcome", "sd", "fidelity")
+        return column.kind in ("outcome", "sd", "fidelity", "extra")
 
     def __iter__(self) -> Iterator[Row]:
         for number, cells in self._table.rows:
-            row = Row(number)
+            row, last = Row(number), cells[len(self._columns) - 2 : len(self._columns)]
+            if len(cells) > len(self._table.header) and re.fullmatch(
+                r"-?\d+,\d+", self._table.separator.join(last)
+            ):
+                raise Invalid(f"row {number} is over long, and {','.join(last)} may be one number; quote it")
             if beyond := [cell for cell in cells[len(self._columns) :] if cell.strip()]:
                 raise Invalid(
                     f"row {number}: {show(beyond[0])} stands beyond the last column; name its column, "
@@ -76,7 +81,9 @@ class Sheet:
     def _note(self, row: Row, index: int, column: Column, cell: str) -> None:
         kind, name = column
         if kind == "params":
-            if name in self._words or cell.strip().casefold() not in NOT_MEASURED:
+            optional = self._parameters[name].when or self._parameters[name].context
+            listed = name in self._words and cell.strip() in self._words[name].spelt
+            if listed or not optional or cell.strip().casefold() not in NOT_MEASURED:
                 row.params[name] = cell
         elif kind == "own" and name in ("note", "worker"):
             row.own[name] = unguarded(cell)
@@ -91,10 +98,11 @@ class Sheet:
         elif kind != "extra":
             (row.sd if kind == "sd" else row.values)[name] = self._numbers.read(cell)
         else:
-            try:
-                row.values[name] = self._numbers.read(cell)
-            except Invalid:
-                row.metadata[name] = unguarded(cell.strip())
+            with suppress(Invalid):
+                if not IDENTIFIER.fullmatch(cell.strip()):
+                    row.values[name] = self._numbers.read(cell)
+                    return
+            row.metadata[name] = unguarded(cell.strip())
 
     def _note_own(self, row: Row, name: str, cell: str) -> None:
         word = folded(cell)
@@ -131,50 +139,3 @@ class Sheet:
         if name in self._words or isinstance(value, str):
             return label(self.value(name, cell, [])) == label(value)
         return self._numbers.read(cell).stands_for(value)
-
-
-class _Words:
-    """Finds a category by its spelling, or else as the only one with that look or that number."""
-
-    def __init__(self, parameter: CategoricalParameter | OrdinalParameter, numbers: Numbers) -> None:
-        self._parameter, self._numbers, self._seen = parameter, numbers, dict[str, Scalar]()
-        spelt = spellings(list(parameter.known.values()))
-        self._exact = {tidied(text): value for (_, value), text in spelt.items()}
-        uses = Counter(map(self._look, parameter.known.values()))
-        self._loose = {
-            look: value for value in parameter.known.values() if uses[look := self._look(value)] == 1
-        }
-
-    def _look(self, value: Scalar) -> str | float:
-        """A spreadsheet turns 007 into 7, and true into TRUE."""
-        with suppress(Invalid):
-            return self._numbers.read(value if isinstance(value, str) else Stored(label(value))).value
-        return folded(label(value))
-
-    def read(self, cell: str, earlier: list[Scalar]) -> Scalar:
-        text = tidied(unguarded(cell.lstrip(" ")))
-        for value in earlier:
-            if text not in self._exact and self._look(value) == self._look(
-                cell if isinstance(cell, Stored) else text
-            ):
-                return value
-        if text not in self._seen:
-            self._seen[text] = self._found(cell, text)
-        value = self._seen[text]
-        if (
-            earlier
-            and self._look(earlier[0]) == self._look(text) != folded(text)
-            and label(earlier[0]) != label(value)
-        ):
-            raise Invalid(
-                f"{show(text)} could be {show(earlier[0])} as a spreadsheet saves it; blank it, or tell it"
-            )
-        return value
-
-    def _found(self, cell: str, text: str) -> Scalar:
-        if text in self._exact:
-            return self._exact[text]
-        if not self._parameter.values:  # a context that takes any
-            return int(text) if re.fullmatch("0|[1-9][0-9]{0,14}", text) else text
-        look = self._look(cell if isinstance(cell, Stored) else text)
-        return self._loose[look] if look in self._loose else self._parameter.accept(text)

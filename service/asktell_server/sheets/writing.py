@@ -34,18 +34,19 @@ def write_csv(definition: Definition, uid: str, trials: Callable[[], Iterable[Tr
             "" if value is None else repr(whole(value) if abs(value) < 1e15 else value).replace(".", decimal)
         )
 
-    titles = _titles(definition, {key for trial in trials() for key in _cells(definition, uid, trial)})
+    taken = {folded(column.name) for column in Columns(definition).declared}
+    titles = _titles(definition, {key for trial in trials() for key in _cells(definition, taken, uid, trial)})
     file = io.StringIO()
     writer = csv.writer(file, delimiter=";" if decimal == "," else ",")
     writer.writerow(map(guarded, titles.values()))
     for trial in trials():
-        cells = _cells(definition, uid, trial)
+        cells = _cells(definition, taken, uid, trial)
         writer.writerow(text(key, cells.get(key)) for key in titles)
     written = file.getvalue()
     return written.encode("utf-8" if written.isascii() else "utf-8-sig")  # Excel knows UTF-8 only by the mark
 
 
-def _cells(definition: Definition, uid: str, trial: Trial) -> dict[Key, Any]:
+def _cells(definition: Definition, taken: set[str], uid: str, trial: Trial) -> dict[Key, Any]:
     own: dict[str, Any] = {
         "trial": trial.id,
         "state": trial.state,
@@ -67,7 +68,10 @@ def _cells(definition: Definition, uid: str, trial: Trial) -> dict[Key, Any]:
     cells: dict[Key, Any] = {("own", name): value for name, value in own.items() if value is not None}
     cells |= {("params", name): value for name, value in trial.params.items() if name in declared}
     for name, value in trial.values.items():
-        cells["outcome" if name in definition.signs else "extra", name] = value
+        if name in definition.signs:
+            cells["outcome", name] = value
+        else:  # an update may have given its name to something else
+            cells[("own", f"former {name}") if folded(name) in taken else ("extra", name)] = value
     return cells | ({("fidelity", definition.fidelity.name): trial.fidelity} if definition.fidelity else {})
 
 

@@ -83,6 +83,9 @@ class ImportOptions(StudyRequest):
     dry_run: bool = Field(False, description="Check and count, but store nothing.")
     decimal: DecimalMark | None = Field(None, description="The decimal mark, where the sheet leaves it open.")
     encoding: Name = Field("utf-8-sig", description="Of a CSV file.")
+    lookalikes: Literal["same", "new"] | None = Field(
+        None, description="What a row is that equals an imported one in all but its extra columns."
+    )
     sheet: Name | None = Field(None, description="Of a workbook, where several fit the study.")
 
 
