@@ -182,3 +182,9 @@ def test_a_design_alone_has_a_pareto_set(api):
     assert (
         [each["trial"] for each in best["recommended"]] == [trial["id"] for trial in best["observed"]] != []
     )
+
+
+def test_the_search_goes_on_while_only_a_limited_outcome_is_known(api):
+    study = api.create(limits={"name": "cost", "max": 0.2})
+    study.run(lambda params: {"cost": params["y"]}, 1, batch=8)
+    assert study.ask()[0]["params"]["y"] <= 0.2

@@ -103,3 +103,17 @@ def test_a_context_changes_no_suggestion_across_a_restart(own_server):
                 assert second.run(bowl, 1) == expected
             for study in (first, second):
                 study.run(bowl, 1, fixed={"t": drift})
+
+
+def test_an_assumed_context_is_not_the_latest_and_can_still_be_told(api):
+    study = api.create(real("x"), real("t", context=True))
+    study.tell(params={"x": 0, "t": 2}, value=1)
+    [guessed], [stated] = study.ask(), study.ask(fixed={"t": 20})
+    for trial in (stated, guessed):
+        study.tell(trial=trial["id"], value=trial["id"])
+    assert (guessed["assumed"], stated["assumed"], study.ask()[0]["params"]["t"]) == (["t"], [], 20)
+    assert study.tell(trial=guessed["id"], params={"t": 21})["assumed"] == []
+    assert (study.ask()[0]["params"]["t"], study.post("tell", trial=2, params={"t": 5}).status_code) == (
+        21,
+        409,
+    )

@@ -121,3 +121,11 @@ def test_bad_comparisons(api):
         '"gp"',
     )
     assert study.trials() == before
+
+
+def test_samples_and_survivors_get_a_rival_before_there_is_a_favourite(api):
+    told, asked = (tasting(api, categorical("c", [*"abc"])) for _ in range(2))
+    told.tell(results=[{"params": {"c": c}} for c in "abc"])
+    assert len({trial["params"]["c"] for trial in told.ask()}) == 2
+    asked.ask(), asked.tell(trial=2, state="failed")
+    assert ([trial["id"] for trial in asked.ask()], ok(asked.post("ask"))["status"]) == ([1, 3], "wait")

@@ -173,6 +173,7 @@ def test_a_candidate_that_ran_a_little_off_is_not_suggested_again(api):
             {"parameters": categorical("c", ["water"]), "forbidden": {"c": "watr"}},
             ["forbidden[0]", '"water"'],
         ),
+        ({"parameters": real("x", 1e15, 1e15 + 9), "constraints": mixture("x")}, ["rounding"]),
         ({"forbidden": [{}]}, ["forbid everything"]),
         ({"candidates": [{"x": 0, "y": 0}, {"x": 2, "y": 0}]}, ["candidates[1]", "outside"]),
         ({"candidates": [{"x": 0}]}, ["candidates[0]", '"y" is missing']),
@@ -282,3 +283,30 @@ def test_with_replicates_the_search_returns_to_the_best_and_never_to_a_failure(a
     )
     chosen = [params["c"] for params in settings]
     assert (sorted(chosen[:4]), chosen.count(9), max(chosen, key=chosen.count)) == ([0, 1, 2, 9], 1, 0)
+
+
+def test_a_setting_that_always_comes_out_otherwise_is_asked_for_once(api):
+    study, planned = api.create(whole("heat", 20, 100, step=10)), []
+    while trials := study.ask():
+        planned.append(heat := trials[0]["params"]["heat"])
+        study.tell(trial=trials[0]["id"], value=abs(heat - 60), params={"heat": heat + 1})
+        assert len(planned) <= 9
+    assert sorted(planned) == [*range(20, 101, 10)]
+
+
+def test_a_stepped_mixture_at_an_exact_price_is_still_searched(api):
+    prices = dict(zip("abcdefg", [1.27, 2.65, 3.98, 5.61, 7.87, 8.96, 4.51], strict=True))
+    constraints = [mixture(*prices), {"coefficients": prices, "min": 4.9065, "max": 4.9065}]
+    study = api.create(*parts(prices, step=0.01), constraints=constraints)
+    for params in study.run(blend, 3, batch=8):
+        assert [sum(params.values()), sum(prices[name] * params[name] for name in prices)] == pytest.approx(
+            [1, 4.9065]
+        )
+    assert {trial["proposed_by"] for trial in study.trials()[8:]} == {"gp"}
+
+
+@pytest.mark.parametrize("slack", [1e-12, 1e-10, 1e-9, 1e-7])
+def test_a_mixture_with_a_tolerance(api, slack):
+    study = api.create(*parts(), constraints=mixture(*"abc") | {"min": 1 - slack, "max": 1 + slack})
+    assert [sum(params.values()) for params in study.run(blend, 2, batch=5)] == pytest.approx([1] * 10)
+    refused(study.post("ask", fixed={"a": 0.5, "b": 0.509, "c": 0}), 422, "breaks a constraint")

@@ -7,7 +7,7 @@ from asktell_server.studies import telling, updating
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.snapshots import Snapshots
 from direct import LocalEngines, ask, create, trials
-from helpers import at_once, bowl, categorical, definition, goals, ok, ordinal, real, refused
+from helpers import at_once, bowl, categorical, definition, goals, ok, ordinal, real, refused, whole
 
 ON_BOTH_DATABASES = True
 SOLVENTS = {"water": 1, "oil": 0.5, "DMSO": 0}
@@ -145,3 +145,13 @@ def test_an_update_during_a_tell_stores_no_setting_that_lacks_a_parameter(databa
     monkeypatch.setattr(telling, "_build_unasked", lambda *given: (build(*given), add_parameter(database))[0])
     telling.tell(database, "s", [ticket := Ticket("tell", Tell(params={"x": 0, "y": 0}, value=1))])
     assert (ticket.answer, trials(database)) == (None, [])
+
+
+def test_a_pending_trial_is_told_as_it_was_asked_and_an_expired_one_keeps_to_new_steps(api):
+    study = api.create(real("x", 0, 10), real("y"))
+    pending, expired = study.ask(2)
+    study.tell(trial=expired["id"], state="expired")
+    study.update(parameters=whole("x", 0, 10))
+    assert study.tell(trial=pending["id"], value=1, params=pending["params"])["params"] == pending["params"]
+    [trial] = study.ask()
+    assert (trial["parent"], type(trial["params"]["x"])) == (None, int)

@@ -33,6 +33,7 @@ class Trial:
     fidelity: Any  # an int or a float, as the study's are; None without one
     prediction: dict[str, Interval] = field(repr=False)
     planned: dict[str, Any] | None = field(repr=False)
+    assumed: list[str] = field(repr=False)
     planned_fidelity: float | None = field(repr=False)
     sd: dict[str, float] = field(repr=False)
     comparisons: list[dict[str, Any]] = field(repr=False)

@@ -46,6 +46,7 @@ def upgrade() -> None:
         sa.Column("state", sa.Text, nullable=False),
         sa.Column("params", sa.JSON, nullable=False),
         sa.Column("planned", sa.JSON),
+        sa.Column("assumed", sa.JSON, nullable=False),
         sa.Column("fidelity", sa.Double),
         sa.Column("planned_fidelity", sa.Double),
         sa.Column("values", sa.JSON, nullable=False),

@@ -11,13 +11,13 @@ from asktell_server.spec.definition import Definition
 from asktell_server.spec.fields import Params
 
 
-def present(definition: Definition, contexts: NDArray[Any], ended: Array) -> tuple[Params, Spans]:
-    """`contexts` has a column for each, with None where it is unknown. `ended` is NaN unless a trial ran."""
+def present(definition: Definition, contexts: NDArray[Any], stated: Array) -> tuple[Params, Spans]:
+    """`contexts` has a column for each, with None where it is unknown. `stated` says when each was told."""
     latest, spans = {}, {}
-    for name, values in zip(definition.contexts, contexts.T, strict=True):
+    for name, values, times in zip(definition.contexts, contexts.T, stated.T, strict=True):
         known = np.not_equal(values, np.array(None))
-        if len(told := np.flatnonzero(known & ~np.isnan(ended))[::-1]):
-            latest[name] = values[told[ended[told].argmax()]]
+        if len(told := np.flatnonzero(known & ~np.isnan(times))[::-1]):
+            latest[name] = values[told[times[told].argmax()]]
         if known.any() and definition.parameter_by_name[name].type in ("float", "int"):
             spans[name] = float(values[known].min()), float(values[known].max())
     return latest, spans

@@ -57,7 +57,7 @@ class Goals:
         shortfalls = self.shortfalls(losses[rows])
         if len(rows) and self.objectives == 1:
             return rows[[shortfalls.argmin()]]
-        return rows[moocore.is_nondominated(shortfalls, keep_weakly=True)] if len(rows) else rows
+        return rows[moocore.is_nondominated(shortfalls, keep_weakly=True)] if shortfalls.size else rows
 
     def demerits(self, losses: Array) -> Array:
         """A rough order of results: the front, then those within the limits, each by its mean rank."""

@@ -19,7 +19,7 @@ from asktell_server.engine.space import Space
 from asktell_server.engine.spaces import Spaces, Spans
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
-from asktell_server.spec.fields import Params
+from asktell_server.spec.fields import Params, whole
 from asktell_server.spec.replies import PROMOTION, Revision, Trial
 
 ROUNDING = 1e-12  # of a budget: ten runs to 0.1 fit in 1
@@ -31,6 +31,7 @@ class Columns:
 
     points: Array
     keys: Keys
+    plans: Keys  # of what was suggested, which may differ from what was run
     losses: Array  # a column per outcome; NaN where there is nothing to learn from
     sd: Array  # NaN where the noise is unknown
     told: Mask  # it gave a result, at whatever fidelity
@@ -45,7 +46,7 @@ class Columns:
     corrections: NDArray[np.int64]
     steered: Mask  # a GP chose it, or it runs an earlier setting again
     created: Array  # the same for the trials of one ask
-    ended: Array  # NaN unless it has been run
+    stated: Array  # for each context, when it was told; NaN if it was only assumed
     contexts: NDArray[Any]  # as told, since their scale grows with the study
     comparisons: NDArray[Any]  # a list each
 
@@ -75,7 +76,9 @@ class History:
     def in_context(self, params: Params) -> Params:
         """A setting as it would be run now."""
         now = {name: value for name, value in self.space.pins.items() if name in self.definition.contexts}
-        return self.definition.applicable(params | now)
+        kinds = self.definition.parameter_by_name
+        setting = self.definition.applicable(params | now)
+        return {name: whole(value) if kinds[name].type == "int" else value for name, value in setting.items()}
 
     @cached_property
     def features(self) -> Features:
@@ -84,8 +87,14 @@ class History:
 
     @cached_property
     def inside(self) -> Mask:
-        """Which trials lie within the space as it is now."""
-        return self.space.contains(self.trials.points) & self.space.lists(self.trials.keys)
+        """Which trials lie within the space as it is now. A candidate may have run a little off."""
+        space, trials = self.space, self.trials
+        return space.contains(trials.points) & (space.lists(trials.keys) | space.lists(trials.plans))
+
+    def settings_of(self, which: Mask) -> Keys:
+        """As run and as planned: a setting that always comes out otherwise would be asked for for ever."""
+        keys, plans = self.trials.keys[which], self.trials.plans[which]
+        return np.append(keys, plans[plans != keys])
 
     def __len__(self) -> int:
         return len(self.trials.keys)
@@ -129,7 +138,7 @@ class History:
         return replace(self, trials=trials, runs=_merged(self.runs, rows, Runs.of(self.definition, changed)))
 
     def _in_latest_context(self, trials: Columns) -> Self:
-        latest, spans = present(self.definition, trials.contexts, trials.ended)
+        latest, spans = present(self.definition, trials.contexts, trials.stated)
         space = self.spaces.of(latest, spans)
         for name, values in zip(self.definition.contexts, trials.contexts.T, strict=True):
             if spans.get(name) != self.spans.get(name):
@@ -178,7 +187,11 @@ class History:
         waiting = trials.expired & ~trials.taken
         waiting[trials.parents[trials.parents > 0] - 1] = False
         rows = np.flatnonzero(waiting)
-        return (rows[self.inside[rows] & ~self._superseded(rows)] + 1).tolist() if len(rows) else []
+        if not len(rows):
+            return []
+        space, points = self.space, trials.points[rows]  # an update may have changed what can be run
+        runnable = space.admits(points) & (space.keys(space.project(points)) == trials.keys[rows])
+        return (rows[runnable & ~self._superseded(rows)] + 1).tolist()
 
     def _superseded(self, rows: Rows) -> Mask:
         """Whether the setting of each row has been taken by a trial that runs at least as far."""
@@ -223,6 +236,13 @@ def _matters(definition: Definition, revision: Revision) -> bool:
     return bool(revision.was.keys() & {"state", "params", "excluded"} or outcomes & {*definition.outcomes})
 
 
+def _stated(trial: Trial, context: str) -> float | None:
+    if trial.state not in ("completed", "failed") or context in trial.assumed or not trial.finished_at:
+        return None
+    changes = (each.at for each in trial.history if "assumed" in each.was)
+    return max([trial.finished_at, *changes]).timestamp()
+
+
 def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> Columns:
     def by_outcome(rows: list[dict[str, float]]) -> Array:
         table = [[row.get(name, np.nan) for name in definition.outcomes] for row in rows]
@@ -230,10 +250,8 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
 
     points = space.encode([trial.params for trial in trials])
     signs, keys = np.array([*definition.signs.values()]), space.keys(points)
-    if strayed := [row for row in np.flatnonzero(~space.lists(keys)).tolist() if trials[row].planned]:
-        keys[strayed] = space.keys(
-            space.encode([trials[row].planned or {} for row in strayed])
-        )  # its candidate
+    plans, strayed = keys.copy(), [row for row, t in enumerate(trials) if t.planned not in (None, t.params)]
+    plans[strayed] = space.keys(space.encode([trials[row].planned or {} for row in strayed]))
     states = np.array([trial.state for trial in trials], str)
     pending, expired = states == "pending", states == "expired"
     included = np.array([not trial.excluded for trial in trials], bool)
@@ -243,10 +261,12 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
     hopeless = expired & (attempts >= limits.ATTEMPTS)
     losses = signs * by_outcome([{} if trial.excluded else trial.values for trial in trials])
     contexts = [[trial.params.get(name) for name in definition.contexts] for trial in trials]
+    stated = [[_stated(trial, name) for name in definition.contexts] for trial in trials]
     asked = [trial.planned is not None and trial.proposed_by != PROMOTION for trial in trials]
     return Columns(
         points=points,
         keys=keys,
+        plans=plans,
         losses=losses,
         sd=by_outcome([trial.sd for trial in trials]),
         told=(states == "completed") & included
@@ -263,9 +283,7 @@ def _columns(definition: Definition, space: Space, trials: Sequence[Trial]) -> C
         corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
         steered=np.array([trial.proposed_by in ("gp", "reissue") for trial in trials], bool),
         created=np.array([trial.created_at.timestamp() for trial in trials], float),
-        ended=np.where(
-            refunded, np.nan, np.array([t.finished_at and t.finished_at.timestamp() for t in trials], float)
-        ),
+        stated=np.array(stated, float).reshape(len(trials), len(definition.contexts)),
         contexts=np.array(contexts, object).reshape(len(trials), len(definition.contexts)),
         comparisons=np.fromiter((trial.comparisons or () for trial in trials), object, len(trials)),
     )

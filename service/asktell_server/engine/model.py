@@ -102,6 +102,13 @@ class Model:
                 return surrogate.rows[eligible][[self.rated(surrogate)[eligible].argmin()]]
         return np.empty(0, np.intp)
 
+    def rival(self) -> Rows:
+        """In a preference study, the favourite, or else the latest sample, if there is one."""
+        favourite = self.recommend()
+        return (
+            favourite if len(favourite) else np.flatnonzero(self.history.comparable(self.history.inside))[-1:]
+        )
+
     def since(self, row: int) -> "Model":
         """The model of a search that started over at a row, and knows no earlier result."""
         state = self.state.model_copy(update={"fits": self.state.fits_since_restart})

@@ -51,7 +51,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
 
 def _propose(model: Model, seed: int, count: int) -> Proposal:
     history, method = model.history, model.history.definition.resolved_method
-    batch = Batch(history.space, history.trials.keys[history.trials.taken], count)
+    batch = Batch(history.space, history.settings_of(history.trials.taken), count)
     rng = np.random.default_rng([seed, len(history) + 1])
     run = current_run(history) if isinstance(method.search, parts.TrustRegion) else None
     embedding = None
@@ -91,7 +91,7 @@ def _never_again(model: Model) -> Keys | None:
     definition, trials = model.history.definition, model.history.trials
     failed = trials.keys[trials.failed]
     if definition.by_preference:
-        return np.append(failed, trials.keys[favourite]) if len(favourite := model.recommend()) else None
+        return np.append(failed, trials.keys[rival]) if len(rival := model.rival()) else None
     return np.setdiff1d(failed, trials.keys[trials.told]) if definition.replicates else None
 
 

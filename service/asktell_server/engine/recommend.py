@@ -27,7 +27,7 @@ def over_the_domain(model: Model) -> tuple[Rows, list[Params]]:
     if not model.predicts or len(model.surrogates) < len(history.definition.outcomes):
         return tried, []
     trials, count = history.trials, UNTRIED if history.goals.objectives > 1 else 1
-    batch = Batch(history.space, trials.keys[trials.taken & ~trials.pending], count)
+    batch = Batch(history.space, history.settings_of(trials.taken & ~trials.pending), count)
     ground = replace(Ground.of(model, model.failure, batch, np.random.default_rng(0)), room=0)
     if history.definition.has_tradeoffs:
         return _pareto_set(replace(ground, pending=ground.pending[:0]), tried)

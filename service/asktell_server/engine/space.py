@@ -93,8 +93,8 @@ class Space:
         """With the pinned values."""
         return np.where(self.pinned, self._pins, points)
 
-    def contains(self, points: Array) -> Mask:
-        """Which results lie within the space, whatever their context, and though they be between steps."""
+    def contains(self, points: Array, exactly: bool = False) -> Mask:
+        """Which results lie within the space, on steps or not. Unless `exactly`, a mixture has leeway."""
         within = (points >= 0) & ((points <= 1) | self.categorical)
         if self.pinned.any():
             fixed = self.applies(points) & (abs(points - self._pins) <= RESOLUTION)
@@ -110,7 +110,7 @@ class Space:
 
     def admits(self, points: Array) -> Mask:
         """Which points may be suggested."""
-        return self.contains(points)
+        return self.contains(points, exactly=True)
 
     def lists(self, keys: Keys) -> Mask:
         """Which settings are candidates. Without a list, all are."""

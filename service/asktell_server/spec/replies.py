@@ -58,6 +58,7 @@ class Trial(BaseModel):
     state: State
     params: Params = Field(description="What was run, or is to be run.")
     planned: Params | None = Field(None, description="What was suggested. Null if nobody asked.")
+    assumed: list[str] = Field([], description="The contexts in `params` that nobody has stated for it.")
     fidelity: Level | None = Field(None, description="How far to run; once it has ended, how far it ran.")
     planned_fidelity: Level | None = None
     values: dict[str, float] = {}

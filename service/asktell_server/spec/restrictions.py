@@ -7,7 +7,9 @@ from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, naming, show, suggest
 from asktell_server.spec.fields import Number, Params, items
 from asktell_server.spec.goals import Bounded
-from asktell_server.spec.parameters import Parameter
+from asktell_server.spec.parameters import FloatParameter, IntParameter, Parameter
+
+NARROWEST = 1e-10
 
 
 class Constraint(Bounded):
@@ -30,9 +32,26 @@ def check_constraints(constraints: list[Constraint], parameters: Mapping[str, Pa
                     raise Invalid(f"{show(parameter.name)} is no number; use forbidden for categories")
                 if parameter.when:
                     raise Invalid(f"{show(parameter.name)} does not always apply; drop its when")
+            _check_precision(constraint, parameters)
     count = len({name for constraint in constraints for name in constraint.coefficients})
     if count > limits.CONSTRAINED:
         raise Invalid(f"constraints name {count} parameters; keep to {limits.CONSTRAINED}")
+
+
+def _check_precision(constraint: Constraint, parameters: Mapping[str, Parameter]) -> None:
+    size = span = 0.0
+    for name, weight in constraint.coefficients.items():
+        kind = parameters[name]
+        ends = (
+            [kind.low, kind.high]
+            if isinstance(kind, FloatParameter | IntParameter)
+            else [*map(float, kind.values)]
+        )
+        size, span = size + abs(weight) * max(map(abs, ends)), span + abs(weight) * (max(ends) - min(ends))
+    if 0 < span < NARROWEST * size:
+        raise Invalid(
+            "its parameters' ranges are lost in rounding beside their size; count them from nearer by"
+        )
 
 
 def check_forbidden(forbidden: list[Params], parameters: Mapping[str, Parameter]) -> None:

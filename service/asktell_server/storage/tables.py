@@ -83,6 +83,7 @@ trials = Table(
     Column("state", Text, nullable=False),
     Column("params", JSON, nullable=False),
     Column("planned", JSON(none_as_null=True)),
+    Column("assumed", JSON, nullable=False),
     Column("fidelity", Double),
     Column("planned_fidelity", Double),
     Column("values", JSON, nullable=False),

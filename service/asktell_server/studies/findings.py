@@ -9,14 +9,14 @@ from typing import Any
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Conflict, Invalid, nearest, show
-from asktell_server.spec.fields import check_metadata, identity
+from asktell_server.spec.fields import Params, check_metadata, identity
 from asktell_server.spec.replies import Comparison, Reported, Revision, Trial
 from asktell_server.spec.requests import Correct, Findings, Measurement, Report, Result
 
 Key = tuple[str, ...]
 Facts = dict[Key, Any]
 
-STATE = ("state",)
+STATE, ASSUMED = ("state",), ("assumed",)
 ABSENT = object()  # not None, which metadata may hold
 WITHOUT_RESULT = ("failed", "cancelled", "expired")
 REMARKS = ("note", "metadata")  # the only fields that a later tell may replace
@@ -139,11 +139,7 @@ def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
             numbers = given if isinstance(given, dict) else {_sole_objective(definition, field): given}
             facts |= {(field, name): ABSENT if number is None else number for name, number in numbers.items()}
     _check_outcome_names(definition, trial, told.values or {})
-    if told.params:
-        setting = definition.accept(told.params, before=trial.params)
-        idle = trial.params.keys() & definition.parameter_by_name.keys() - setting.keys()  # no longer apply
-        names = [*told.params, *idle]
-        facts |= {("params", name): setting.get(name, ABSENT) for name in names}
+    facts |= _setting_facts(definition, trial, told.params) if told.params else {}
     if told.fidelity is not None:
         facts["fidelity",] = definition.accept_fidelity(told.fidelity)
     facts |= {("metadata", name): value for name, value in (told.metadata or {}).items()}
@@ -154,6 +150,19 @@ def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
             raise Invalid(f'a value is given with "state": {show(told.state)}; send one or the other')
         return {STATE: "stopped" if trial.state == "stopped" else "completed"} | facts
     return facts
+
+
+def _setting_facts(definition: Definition, trial: Trial, params: Params) -> Facts:
+    """What the trial has already is taken as it is, though an update may have ruled it out."""
+    news = {
+        name: value for name, value in params.items() if identity(value) != identity(trial.params.get(name))
+    }
+    setting = definition.accept(news, before=trial.params)
+    idle = definition.applicable(trial.params).keys() - setting.keys()  # they no longer apply
+    facts: Facts = {("params", name): (setting if name in news else params)[name] for name in params}
+    if params.keys() & trial.assumed:
+        facts[ASSUMED] = [name for name in trial.assumed if name not in params]
+    return facts | {("params", name): ABSENT for name in idle}
 
 
 def _sole_objective(definition: Definition, field: str) -> str:
@@ -192,6 +201,8 @@ def versions(trial: Trial, key: Key) -> list[Any]:
 
 def _fills_gap(definition: Definition, trial: Trial, key: Key, value: Any) -> bool:
     """False for a repeat, and a Conflict for a contradiction."""
+    if key == ASSUMED or (key[0] == "params" and key[1] in trial.assumed):
+        return True
     known = versions(trial, key)
     if value is ABSENT or identity(value) in map(identity, known):
         return False

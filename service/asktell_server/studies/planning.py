@@ -32,41 +32,49 @@ class Plan:
     room: float  # for more trials, these included
     shortage: str | None  # why there are fewer trials than were wanted
     unless: str | None  # how a pending trial could still end the shortage
-    repeats: bool = False  # whether its settings may be ones that were run before
-    rival: Trial | None = None  # the earlier trial that each is to be compared with
+    wanted: int  # new trials
+    repeats: bool  # whether its settings may be ones that were run before
+    rivals: list[Trial | None]  # for each trial, any earlier one that it is to be compared with
 
 
 def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) -> Plan:
     """Settings whose lease ran out go first."""
     snapshot = snapshots.of(name, uid)
-    definition, rival = snapshot.study.definition, None
+    history, definition, rival = snapshot.history, snapshot.study.definition, None
     fixed = definition.accept_fixed(fixed)
-    if definition.by_preference:
-        rival = next(
-            iter(_stored(snapshots, snapshot, snapshot.recommend({}, "evaluated")[0]).values()), None
-        )
-        wanted = new_trials_for(wanted, rival)
-    count, exact = min(wanted, limits.TRIALS - len(snapshot.history)), _is_whole(definition, fixed)
+    if definition.by_preference:  # an ask is rounded up to pairs
+        rival = _one(snapshots, snapshot, (snapshot.model.rival() + 1).tolist())
+        wanted = (wanted + 1) // 2 * (1 if rival else 2)
+    count, exact = min(wanted, limits.TRIALS - len(history)), _is_whole(definition, fixed)
     if exact:
         trials, engine_state, exhausted = _exactly(snapshot, fixed, count), None, False
     else:
         trials, engine_state, exhausted = _chosen(snapshots, snapshot, fixed, count)
-    history = snapshot.history
+    for trial in trials:
+        trial.assumed = [name for name in definition.contexts if name in trial.params and name not in fixed]
     room = history.purse().settings + sum(trial.proposed_by == PROMOTION for trial in trials)
     shortage, unless = None, EXPIRES if history.trials.leased.any() else None
     if len(trials) < wanted:
         after = history.updated(trials)
         shortage = _shortage(after, exhausted)
-        unless = ENDS if shortage != FULL and (shortage == RUNGS_WAIT or after.may_promote()) else unless
+        due = shortage == RUNGS_WAIT or after.may_promote()
+        if definition.by_preference and shortage == EXHAUSTED and not rival:  # a comparison brings one
+            due = bool(history.trials.pending.any())
+        unless = ENDS if due and shortage != FULL else unless
         if shortage == EXHAUSTED and (shared := fixed | _shared(definition, trials)):
             shortage = f"every setting with {show(shared)} is pending or has been run"
+    rivals = [rival] * len(trials)
+    if definition.by_preference and not rival and len(trials) % 2:  # the odd one meets a pending trial
+        rivals[-1] = _one(snapshots, snapshot, (history.trials.pending.nonzero()[0][-1:] + 1).tolist())
+        trials = trials if rivals[-1] else trials[:-1]
     repeats = exact or definition.replicates or rival is not None
-    return Plan(snapshot.study.revision, trials, engine_state, room, shortage, unless, repeats, rival)
+    return Plan(
+        snapshot.study.revision, trials, engine_state, room, shortage, unless, wanted, repeats, rivals
+    )
 
 
-def new_trials_for(count: int, rival: Trial | None) -> int:
-    """In a preference study, whose asks are rounded up to pairs."""
-    return (count + 1) // 2 * (1 if rival else 2)
+def _one(snapshots: Snapshots, snapshot: Snapshot, ids: list[int]) -> Trial | None:
+    return next(iter(_stored(snapshots, snapshot, ids).values()), None)
 
 
 def _is_whole(definition: Definition, fixed: Params) -> bool:
@@ -82,7 +90,7 @@ def _exactly(snapshot: Snapshot, fixed: Params, count: int) -> list[Trial]:
     history, definition, purse = snapshot.history, snapshot.study.definition, snapshot.history.purse()
     with naming("fixed"):
         params = definition.accept(history.space.pins | fixed)
-    if not history.space.contains(point := history.space.encode([params])):
+    if not history.space.contains(point := history.space.encode([params]), exactly=True):
         raise Invalid(f"fixed {show(fixed)} is forbidden or breaks a constraint; fix another setting")
     prediction = snapshot.model.predict(point)[0] if snapshot.model.predicts else None
     trials, fidelity = list[Trial](), definition.fidelity.high if definition.fidelity else 0

@@ -17,7 +17,7 @@ from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.planning import EXPIRES, Plan, new_trials_for, plan
+from asktell_server.studies.planning import EXPIRES, Plan, plan
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.repeats import recall, remember
 
@@ -79,7 +79,7 @@ def _commit(
         replies = _share_out(tickets, planned, study)
         if issued := {ticket: reply for ticket, reply in replies.items() if reply.trials}:
             trials = [
-                trial for reply in issued.values() for trial in reply.trials if trial is not planned.rival
+                trial for reply in issued.values() for trial in reply.trials if trial.id > study.trial_count
             ]
             transaction.save_trials(study, trials, planned.engine_state)
             remember(transaction, study, issued)
@@ -109,21 +109,18 @@ def _setting(params: Params) -> frozenset[tuple[str, object]]:
 def _share_out(tickets: list[AskTicket], planned: Plan, study: StoredStudy) -> dict[AskTicket, Asked]:
     """Serve tickets in order. One that would come up short for no lasting reason waits for the next turn."""
     replies, given, unless, now = {}, 0, planned.unless, datetime.now(UTC)
-    in_pairs, rival = study.definition.by_preference, planned.rival
     for ticket in tickets:
         request = ticket.request
-        count = new_trials_for(request.count, rival) if in_pairs else request.count
+        count = planned.wanted if study.definition.by_preference else request.count
         drafts = planned.trials[given : given + count]
         reason = planned.shortage if len(drafts) < count else None
         if len(drafts) < count and not reason:
             break
-        if in_pairs and not rival and len(drafts) % 2:
-            drafts.pop()
         lease = request.lease_seconds or study.definition.lease_seconds
         own = {"worker": request.worker, "lease_seconds": lease, "created_at": now}
         numbered = enumerate(drafts, study.trial_count + given + 1)
         if trials := [draft.numbered(number, **own) for number, draft in numbered]:
-            listed = [each for trial in trials for each in (rival, trial) if each]
+            listed = [each for pair in zip(planned.rivals, trials, strict=False) for each in pair if each]
             replies[ticket] = Asked(status="ok", trials=listed, reason=reason)
             given, unless = given + len(trials), unless or (EXPIRES if lease else None)
         elif unless:

@@ -101,11 +101,9 @@ class ConstrainedSpace(Space):
     def _within(self, points: Array, allowance: Array) -> Mask:
         return np.all(self.shares(points) @ self._rows.T <= self._bounds + allowance, axis=1)
 
-    def contains(self, points: Array) -> Mask:
-        return super().contains(points) & self._within(points, 2 * self._tolerances + self._leeway)
-
-    def admits(self, points: Array) -> Mask:
-        return super().contains(points) & self._within(points, 2 * self._tolerances)
+    def contains(self, points: Array, exactly: bool = False) -> Mask:
+        allowance = 2 * self._tolerances + (0 if exactly else self._leeway)
+        return super().contains(points) & self._within(points, allowance)
 
     def project(self, points: Array) -> Array:
         return self._mended(super().project(points), lambda u: self.polytope.inside(u))

@@ -12,6 +12,8 @@ from asktell_server.engine.arrays import Array, Mask
 from asktell_server.engine.axes import Ordered, Stepped
 from asktell_server.engine.restricted.polytope import Empty, Polytope
 
+MOVES = 1024
+MATCH = 1e-13
 ANCHORS = 64
 SOLVED_ANCHORS = 8  # where rounding finds none
 SOLVER_SECONDS = 2.0
@@ -21,6 +23,9 @@ class Lattice:
     def __init__(self, polytope: Polytope, axes: Mapping[int, Stepped | Ordered], least: Array, span: Array):
         self._polytope, self._axes, self._least, self._span = polytope, axes, least, span
         self._continuous: Mask = ~np.isin(np.arange(len(span)), list(axes))
+        self._steps = np.zeros(len(span))  # from end to end, where they are even
+        for index, axis in axes.items():
+            self._steps[index] = axis.size - 1 if isinstance(axis, Stepped) else 0
 
     def on_steps(self, u: Array) -> Array:
         """Where rounding does not find its way back in, the nearest anchor stands in. Raises Empty."""
@@ -31,8 +36,11 @@ class Lattice:
 
     def _stepped(self, u: Array, steps: int) -> Array:
         """Each share at that many levels from its nearest."""
-        u = u.copy()
+        counts = self._steps.clip(1)
+        u = np.where(self._steps, (np.rint(u * counts) + steps).clip(0, counts) / counts, u)
         for index, axis in self._axes.items():
+            if self._steps[index]:
+                continue
             least, span = self._least[index], self._span[index]
             levels = axis.nearest(axis.places(least + u[:, index] * span)) + steps
             u[:, index] = (axis.numbers(axis.coordinates(levels.clip(0, axis.size - 1))) - least) / span
@@ -46,7 +54,35 @@ class Lattice:
                 break
             u[rows], moved = self._bettered(u[rows], wanted[rows])
             rows = rows[moved & ~self._polytope.holds(u[rows])]
-        return self._evened(u)
+        u = self._evened(u)
+        if self._polytope.tight.any() and len(lost := np.flatnonzero(~self._polytope.holds(u))):
+            u[lost] = self._balanced(u[lost])
+        return u
+
+    def _balanced(self, u: Array) -> Array:
+        """Equations with uneven weights need several steps at once. Two sets of moves meet in the middle."""
+        moves, effects, mix = self._moves
+        wanted = -(self._polytope.excess(u) @ mix)[:, None] - effects
+        partners = effects.searchsorted(wanted - MATCH).clip(max=len(effects) - 1)
+        rows, firsts = np.nonzero(abs(effects[partners] - wanted) <= MATCH)
+        kept = np.random.default_rng(0).permutation(len(rows))[: 16 * len(u)]
+        rows, firsts = rows[kept], firsts[kept]
+        moved = self._stepped(u[rows] + moves[firsts] + moves[partners[rows, firsts]], 0)
+        holds = self._polytope.holds(moved)
+        u[rows[holds]] = moved[holds]
+        return u
+
+    @cached_property
+    def _moves(self) -> tuple[Array, Array, Array]:
+        """Of a few steps each, by their effect on a random mix of the equations; and that mix."""
+        rng, shape = np.random.default_rng(0), (MOVES, len(self._steps))
+        steps = np.rint(rng.normal(size=shape) * rng.uniform(0.5, 5, (MOVES, 1))) * (
+            rng.random(shape) < 4 / shape[1]
+        )
+        moves = np.unique(steps * (self._steps > 0), axis=0) / self._steps.clip(1)
+        mix = self._polytope.tight * rng.random(len(self._polytope.rows)) ** 2
+        effects = moves @ self._polytope.rows.T @ mix
+        return moves[effects.argsort()], np.sort(effects), mix
 
     def _evened(self, u: Array) -> Array:
         """The continuous shares make up for the others."""
@@ -85,7 +121,7 @@ class Lattice:
             if isinstance(axis, Ordered):
                 numbers = axis.numbers(axis.coordinates(np.arange(axis.size, dtype=float)))
                 shares = (numbers - self._least[index]) / self._span[index]
-            steps = axis.size - 1 if isinstance(axis, Stepped) else 1
+            steps = self._steps[index] or 1
             worths.append(shares[None] / steps)
             choices.append(np.full((1, len(shares)), float(isinstance(axis, Ordered))))
             highest += [steps] * len(shares)

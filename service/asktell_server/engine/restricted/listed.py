@@ -52,8 +52,8 @@ class ListedSpace(Space):
             return [setting | given(row) for setting, row in zip(settings, self._rows[places], strict=True)]
         return settings
 
-    def contains(self, points: Array) -> Mask:
-        return self._whole.contains(points)
+    def contains(self, points: Array, exactly: bool = False) -> Mask:
+        return self._whole.contains(points, exactly)
 
     def admits(self, points: Array) -> Mask:
         return self._find(self.keys(points))[1]

@@ -28,7 +28,7 @@ class Polytope:
         self.rows, self.bounds, self.tolerances, size = rows, bounds, tolerances, rows.shape[1]
         faces = np.vstack([rows, np.eye(size), -np.eye(size)])
         ends = np.concatenate([bounds, np.ones(size), np.zeros(size)])
-        tight, centre = _interior(faces, ends)
+        tight, centre, ends = _interior(faces, ends)
         self.tight: Mask = tight[: len(rows)]
         self._flats, self._levels, self._faces, self._ends = (
             faces[tight],
@@ -102,8 +102,8 @@ class Polytope:
         return u
 
 
-def _interior(faces: Array, ends: Array) -> tuple[Mask, Array]:
-    """The tight faces, and a point as far as can be from the others."""
+def _interior(faces: Array, ends: Array) -> tuple[Mask, Array, Array]:
+    """The tight faces, a point as far as can be from the others, and the ends once thin is made flat."""
     tight, aim = np.zeros(len(faces), bool), np.append(np.zeros(faces.shape[1]), -1)
     while True:
         loose = np.column_stack([faces, ~tight])
@@ -119,5 +119,7 @@ def _interior(faces: Array, ends: Array) -> tuple[Mask, Array]:
         if found.x is None or found.x[-1] < -FLAT:
             raise Empty
         if found.x[-1] > FLAT:
-            return tight, found.x[:-1]
-        tight[~tight] = found.ineqlin.marginals < -FLAT
+            return tight, found.x[:-1], ends
+        binding = np.flatnonzero(~tight)[found.ineqlin.marginals < -FLAT]
+        tight[binding] = True
+        ends[binding] -= max(found.x[-1], 0)
