@@ -50,7 +50,7 @@ GUARDS = [
     ("storage/postgres.py", '"REPEATABLE READ"', '"READ COMMITTED"', "storage", "one_moment and postgres"),
     ("storage/postgres.py", "WHEN 'off'", "WHEN 'never'", "storage", "synced and postgres"),
     ("storage/migrate.py", "stored not in (None, newest, *older)", "False", "storage", "newer and postgres"),
-    ("engine/history.py", "taken=~refunded | hopeless", "taken=~refunded", "leases", "nobody and sqlite"),
+    ("engine/columns.py", "taken=~refunded | hopeless", "taken=~refunded", "leases", "nobody and sqlite"),
     ("api/access.py", "not grant.has(role)", "False", "access", "its_role and reader and sqlite"),
     ("api/access.py", "not grant.covers(study)", "False", "access", "one_study and postgres"),
     ("api/access.py", "not is_loopback(_hostname(host))", "False", "access", "other_sites and sqlite"),

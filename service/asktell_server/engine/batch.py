@@ -44,9 +44,8 @@ class Batch:
         settings = self._space.decode(points)
         stored = self._space.encode(settings)
         keys, firsts = np.unique(self._space.keys(stored), return_index=True)
-        added = np.sort(firsts[self._is_free(keys) & self._space.admits(stored)[firsts]])[: self.missing][
-            :most
-        ]
+        fitting = firsts[self._is_free(keys) & self._space.admits(stored)[firsts]]
+        added = np.sort(fitting)[: self.missing][:most]
         keys = keys[np.isin(firsts, added) & (not self._repeats)]
         self._taken = np.insert(self._taken, self._taken.searchsorted(keys), keys)
         self.choices += [Choice(settings[row], proposed_by) for row in added]

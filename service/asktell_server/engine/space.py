@@ -25,6 +25,8 @@ RESOLUTION = 1e-9  # continuous coordinates closer than this are the same settin
 MOST_NEIGHBOURS = 256
 FINE = 40  # levels
 
+Box = tuple[Sequence[Parameter], Mapping[str, Condition], Params, Sequence[Params]]  # Space's arguments
+
 
 class Space:
     def __init__(

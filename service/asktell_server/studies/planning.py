@@ -11,17 +11,13 @@ from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Invalid, naming, show
 from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import PROMOTION, Trial
+from asktell_server.studies.shortages import ENDS, EXPIRES, explain
 
 if TYPE_CHECKING:
+    from asktell_server.engine.arrays import Rows
     from asktell_server.engine.history import History
     from asktell_server.engine.schedule import Entry
     from asktell_server.studies.snapshots import Snapshot, Snapshots
-
-FULL = f"the study is full at {limits.TRIALS:,} trials"
-EXHAUSTED = "the space is exhausted: every setting is pending or has been run"
-RUNGS_WAIT = "the rungs are waiting for results"
-EXPIRES = "unless a pending trial expires"
-ENDS = "so nothing is due before a pending trial ends"
 
 
 @dataclass(frozen=True)
@@ -43,29 +39,29 @@ def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) 
     history, definition, rival = snapshot.history, snapshot.study.definition, None
     fixed = definition.accept_fixed(fixed)
     if definition.by_preference:  # an ask is rounded up to pairs
-        rival = _one(snapshots, snapshot, (snapshot.model.rival() + 1).tolist())
+        rival = _last_of(snapshot, snapshot.model.rival())
         wanted = (wanted + 1) // 2 * (1 if rival else 2)
+    in_pairs = definition.by_preference and not rival
+
     count, exact = min(wanted, limits.TRIALS - len(history)), _is_whole(definition, fixed)
     if exact:
         trials, engine_state, exhausted = _exactly(snapshot, fixed, count), None, False
     else:
-        trials, engine_state, exhausted = _chosen(snapshots, snapshot, fixed, count)
+        trials, engine_state, exhausted = _chosen(snapshot, fixed, count)
     for trial in trials:
         trial.assumed = [name for name in definition.contexts if name in trial.params and name not in fixed]
     room = history.purse().settings + sum(trial.proposed_by == PROMOTION for trial in trials)
+
     shortage, unless = None, EXPIRES if history.trials.leased.any() else None
     if len(trials) < wanted:
-        after = history.updated(trials)
-        shortage = _shortage(after, exhausted)
-        due = shortage == RUNGS_WAIT or after.may_promote()
-        if definition.by_preference and shortage == EXHAUSTED and not rival:  # a comparison brings one
-            due = bool(history.trials.pending.any())
-        unless = ENDS if due and shortage != FULL else unless
-        if shortage == EXHAUSTED and (shared := fixed | _shared(definition, trials)):
-            shortage = f"every setting with {show(shared)} is pending or has been run"
+        lacks_rival = in_pairs and bool(history.trials.pending.any())  # a comparison brings one
+        shared = fixed | _shared(definition, trials)
+        shortage, passing = explain(history.updated(trials), exhausted, shared, lacks_rival)
+        unless = ENDS if passing else unless
+
     rivals = [rival] * len(trials)
-    if definition.by_preference and not rival and len(trials) % 2:  # the odd one meets a pending trial
-        rivals[-1] = _one(snapshots, snapshot, (history.trials.pending.nonzero()[0][-1:] + 1).tolist())
+    if in_pairs and len(trials) % 2:  # the odd one meets a pending trial
+        rivals[-1] = _last_of(snapshot, history.trials.pending.nonzero()[0])
         trials = trials if rivals[-1] else trials[:-1]
     repeats = exact or definition.replicates or rival is not None
     return Plan(
@@ -73,8 +69,8 @@ def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) 
     )
 
 
-def _one(snapshots: Snapshots, snapshot: Snapshot, ids: list[int]) -> Trial | None:
-    return next(iter(_stored(snapshots, snapshot, ids).values()), None)
+def _last_of(snapshot: Snapshot, rows: Rows) -> Trial | None:
+    return next(iter(snapshot.trials((rows[-1:] + 1).tolist()).values()), None)
 
 
 def _is_whole(definition: Definition, fixed: Params) -> bool:
@@ -101,39 +97,24 @@ def _exactly(snapshot: Snapshot, fixed: Params, count: int) -> list[Trial]:
     return trials
 
 
-def _chosen(
-    snapshots: Snapshots, snapshot: Snapshot, fixed: Params, count: int
-) -> tuple[list[Trial], str | None, bool]:
+def _chosen(snapshot: Snapshot, fixed: Params, count: int) -> tuple[list[Trial], str | None, bool]:
     """The trials, the engine's next state, and whether the space is exhausted."""
     history, definition = snapshot.history.fixing(fixed), snapshot.study.definition
     if fixed and definition.fidelity:
         raise Invalid("fixed names only some parameters, which a fidelity's promotions cannot keep; name all")
-    trials = _reissues(snapshots, snapshot, history, count)
+    trials = _reissues(snapshot, history, count)
     if len(trials) == count or not (history.updated(trials).purse().settings or definition.fidelity):
         return trials, None, False
     schedule = snapshot.schedule(count - len(trials), trials, fixed | _shared(definition, trials))
-    parents = _stored(snapshots, snapshot, [entry.parent for entry in schedule.entries if entry.parent])
+    parents = snapshot.trials([entry.parent for entry in schedule.entries if entry.parent])
     for entry in schedule.entries:
         trials.append(_scheduled(history, len(history) + len(trials) + 1, entry, parents))
     return trials, schedule.state.model_dump_json(), schedule.exhausted
 
 
-def _shortage(history: History, exhausted: bool) -> str:
-    definition, purse = history.definition, history.purse()
-    if len(history) >= limits.TRIALS:
-        return FULL
-    if not purse.settings:
-        return f"the budget of {definition.budget:,} trials is spent"
-    if exhausted or not (fidelity := definition.fidelity):
-        return EXHAUSTED
-    if history.trials.pending.any() and history.runs.brackets.max() >= 0 and purse.fidelity >= fidelity.high:
-        return RUNGS_WAIT
-    return f"the budget of {fidelity.budget:,} {show(fidelity.name)} leaves no room for another full run"
-
-
-def _reissues(snapshots: Snapshots, snapshot: Snapshot, history: History, most: int) -> list[Trial]:
+def _reissues(snapshot: Snapshot, history: History, most: int) -> list[Trial]:
     trials, purse = list[Trial](), history.purse()
-    for _, old in sorted(_stored(snapshots, snapshot, history.to_reissue()[:most]).items()):
+    for _, old in sorted(snapshot.trials(history.to_reissue()[:most]).items()):
         fidelity, promoted = old.planned_fidelity, old.proposed_by == PROMOTION
         fits = _shared(history.definition, trials).items() <= old.params.items()
         if fits and purse.affords(fidelity or 0, new=not promoted):
@@ -159,13 +140,6 @@ def _scheduled(history: History, number: int, entry: Entry, parents: dict[int, T
     parent = parents[entry.parent]
     params = history.in_context(parent.params)
     return _pending(number, params, order.fidelity, PROMOTION, parent=parent.id, root=parent.root, **own)
-
-
-def _stored(snapshots: Snapshots, snapshot: Snapshot, ids: list[int]) -> dict[int, Trial]:
-    if not ids:
-        return {}
-    with snapshots.database.read() as transaction:
-        return transaction.trials(snapshot.study, ids)
 
 
 def _pending(number: int, params: Params, fidelity: float | None, proposed_by: str, **fields: Any) -> Trial:

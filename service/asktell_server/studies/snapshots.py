@@ -31,6 +31,14 @@ class Snapshot:
 
     study: StoredStudy
     history: History
+    database: Database
+
+    def trials(self, ids: list[int]) -> dict[int, Trial]:
+        """Whole, and as they are stored now."""
+        if not ids:
+            return {}
+        with self.database.read() as transaction:
+            return transaction.trials(self.study, ids)
 
     @cached_property
     def model(self) -> Model:
@@ -79,5 +87,5 @@ class Snapshots:
                 history, changed = History.empty(study.definition), transaction.trials_changed(study, 0)
             while some := list(islice(changed, TRIALS_AT_ONCE)):
                 history = history.updated(some)
-        self._latest[key] = Snapshot(study, history)
+        self._latest[key] = Snapshot(study, history, self.database)
         return self._latest[key]

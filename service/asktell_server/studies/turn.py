@@ -17,9 +17,10 @@ from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.transaction import StoredStudy
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.lookup import find_study
-from asktell_server.studies.planning import EXPIRES, Plan, plan
+from asktell_server.studies.planning import Plan, plan
 from asktell_server.studies.queues import Ticket
 from asktell_server.studies.repeats import recall, remember
+from asktell_server.studies.shortages import EXPIRES
 
 TURN_SECONDS = 2.0
 RETRY_AFTER = 1.0

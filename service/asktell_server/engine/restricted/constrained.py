@@ -4,18 +4,18 @@ They are linear in the parameters' values, and so in the shares u: a value's pla
 to its greatest. Only the parameters that are tied by a constraint, and vary, have one.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
 from cachetools import LRUCache, cached
 
-from asktell_server.engine.arrays import Array, Mask, Random
+from asktell_server.engine.arrays import Array, Mask, Random, Rows
 from asktell_server.engine.axes import Continuous, Ordered, Stepped
 from asktell_server.engine.restricted.lattice import Lattice
 from asktell_server.engine.restricted.polytope import Empty, Polytope
-from asktell_server.engine.space import MOST_NEIGHBOURS, Space
+from asktell_server.engine.space import MOST_NEIGHBOURS, Box, Space
 from asktell_server.spec.restrictions import Constraint
 
 ROUNDING = 1e-13  # of the terms of a sum
@@ -33,7 +33,7 @@ def _polytope(rows: Array, bounds: Array, tolerances: Array) -> Polytope:
 
 
 class ConstrainedSpace(Space):
-    def __init__(self, *box: Any, constraints: Sequence[Constraint]) -> None:
+    def __init__(self, box: Box, constraints: Sequence[Constraint]) -> None:
         """Raises Empty if nothing satisfies them."""
         super().__init__(*box)
         weights = np.array([[c.coefficients.get(p.name, 0) for p in self.parameters] for c in constraints])
@@ -54,7 +54,7 @@ class ConstrainedSpace(Space):
             rows, bounds = self._rows[kept] / lengths[:, None], self._bounds[kept] / lengths
             self.polytope = _polytope(rows, bounds, self._tolerances[kept] / lengths)
 
-    def _ends(self, columns: Any) -> Array:
+    def _ends(self, columns: Rows) -> Array:
         """The least and the greatest value of some parameters, and 0 for the others."""
         ends = np.zeros((2, self.dimensions))
         for column in columns:
@@ -67,7 +67,9 @@ class ConstrainedSpace(Space):
                 ends[:, column] = axis.numbers(axis.coordinates(np.array([0, axis.size - 1.0])))
         return ends
 
-    def _scaled(self, constraints: Sequence[Constraint], weights: Array, greatest: Array) -> Array | Any:
+    def _scaled(
+        self, constraints: Sequence[Constraint], weights: Array, greatest: Array
+    ) -> tuple[Array, Array, Array, Array]:
         """A row for each bound, in shares: its weights, its bound, and what rounding and weighing may add."""
         sides = [
             (sign * row, sign * bound, each.min == each.max)
@@ -116,7 +118,7 @@ class ConstrainedSpace(Space):
     def sample_levels(self, count: int, rng: Random) -> Array:
         return self._mended(super().sample_levels(count, rng), lambda u: self.polytope.sample(len(u), rng))
 
-    def _mended(self, points: Array, relaxed: Any) -> Array:
+    def _mended(self, points: Array, relaxed: Callable[[Array], Array]) -> Array:
         """`relaxed` gives shares that meet the constraints, but need not lie on steps."""
         if (broken := ~self._within(points, 2 * self._tolerances)).any():
             u = relaxed(self.shares(points[broken]))

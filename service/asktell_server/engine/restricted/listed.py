@@ -1,13 +1,12 @@
 """A space that is a list: a study's candidates, or the few settings that its restrictions leave."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 from asktell_server.engine.arrays import Array, Keys, Mask, Random, Rows
 from asktell_server.engine.restricted.polytope import Empty
-from asktell_server.engine.space import MOST_NEIGHBOURS, Space
+from asktell_server.engine.space import MOST_NEIGHBOURS, Box, Space
 from asktell_server.spec.fields import Params
 
 MOST_PAIRS = 2**20  # of points and listed settings, that a projection compares
@@ -15,7 +14,9 @@ FEWEST_COMPARED = 2048
 
 
 class ListedSpace(Space):
-    def __init__(self, *box: Any, whole: Space, points: Array, given: Callable[[int], Params] | None) -> None:
+    def __init__(
+        self, box: Box, whole: Space, points: Array, given: Callable[[int], Params] | None = None
+    ) -> None:
         """Of the points, it holds those that `whole` admits. `given` has a candidate as the user wrote it."""
         super().__init__(*box)
         self._whole, self._given, self.tied = whole, given, whole.tied
@@ -40,9 +41,8 @@ class ListedSpace(Space):
         start, at_once = int(keys.sum()) % (len(self._keys) - count + 1), max(MOST_PAIRS // count, 1)
         for first in range(0, len(others), at_once):
             some = others[first : first + at_once]
-            places[some] = start + self.distances(points[some], self._points[start : start + count]).argmin(
-                axis=1
-            )
+            distances = self.distances(points[some], self._points[start : start + count])
+            places[some] = start + distances.argmin(axis=1)
         return places
 
     def decode(self, points: Array) -> list[Params]:
