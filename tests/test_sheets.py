@@ -176,6 +176,18 @@ def test_a_worksheet_is_filled_in_over_days(api):
     assert study.states()[3] == "pending"
 
 
+def test_what_was_really_run_is_kept_before_its_result_comes(api):
+    study = api.create()
+    asked, rows = study.ask(2), rows_of(untouched := study.export(state="pending"))
+    rows[0] |= {"x": 0.987, "note": "ran hot"}
+    assert (study.load(sheet_of(rows), dry_run=True), study.trials()) == ((0, 0, 2), asked)
+    assert study.load(sheet_of(rows)) == study.load(untouched) == (0, 0, 2)
+    run = asked[0] | {"params": asked[0]["params"] | {"x": 0.987}, "note": "ran hot"}
+    assert study.trials() == [run, asked[1]]
+    assert study.tell(trial=1, value=1)["params"] == run["params"]
+    refused(study.send(sheet_of([rows[1] | {"x": "hot"}])), 422, "row 2", '"hot"')
+
+
 def test_another_studys_worksheet_is_refused(api):
     study, other = api.create(), api.create()
     study.ask(), other.ask()

@@ -47,8 +47,10 @@ class Entry:
             ended = state != "pending" and (number or state not in ("cancelled", "expired"))
             if not ended and not row.values.keys() & study.definition.outcomes:
                 self.counts["blank"] += 1
+                if number:
+                    self._annotate(self._trial(number), row)
             elif number:
-                self._merge(self.changed.get(number) or self.known[number], row)
+                self._merge(self._trial(number), row)
             elif row.own.keys() >= {"uid", "state"} and state == "pending":
                 raise Invalid(
                     "it comes from a worksheet but has lost its trial; put the id back, or blank its uid"
@@ -56,6 +58,18 @@ class Entry:
             else:
                 return False
         return True
+
+    def _trial(self, number: int) -> Trial:
+        return self.changed.get(number) or self.known[number]
+
+    def _annotate(self, trial: Trial, row: Row) -> None:
+        """The result may come by another way, so what was really run is kept now."""
+        if trial.state == "pending":
+            told = _told(
+                replace(row, values={}, sd={}, fidelity=None), trial, params=self._params(row, trial)
+            )
+            if (after := findings.annotated(self.study.definition, trial, told)) is not trial:
+                self.changed[trial.id] = after
 
     def add(self, rows: list[Row], imported: list[Trial]) -> None:
         settings = [(row, self._setting(row)) for row in rows]

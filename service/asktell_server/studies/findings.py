@@ -75,6 +75,12 @@ def merged(definition: Definition, trial: Trial, told: Findings, now: datetime) 
     return _revised(definition, trial, facts, None, now)
 
 
+def annotated(definition: Definition, trial: Trial, told: Findings) -> Trial:
+    """A trial that stays pending, with what is known before its result. The same object if nothing is new."""
+    changes, _ = _changes(trial, _facts(definition, trial, told))
+    return _checked(trial.model_copy(update=changes)) if changes else trial
+
+
 def _by_its_reports(definition: Definition, trial: Trial, told: Findings) -> Findings:
     """A run that ends without a value has gone as far as it reported."""
     if not definition.fidelity:
@@ -216,7 +222,8 @@ def _fills_gap(definition: Definition, trial: Trial, key: Key, value: Any) -> bo
     )
 
 
-def _revised(definition: Definition, trial: Trial, facts: Facts, reason: str | None, now: datetime) -> Trial:
+def _changes(trial: Trial, facts: Facts) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The fields that differ, and what differs in them as it was."""
     changes: dict[str, Any] = {}
     was: dict[str, Any] = {}
     for key, value in facts.items():
@@ -231,6 +238,11 @@ def _revised(definition: Definition, trial: Trial, facts: Facts, reason: str | N
         changes[field][key[1]], was[field][key[1]] = value, None if old is ABSENT else old
         if value is ABSENT:
             del changes[field][key[1]]
+    return changes, was
+
+
+def _revised(definition: Definition, trial: Trial, facts: Facts, reason: str | None, now: datetime) -> Trial:
+    changes, was = _changes(trial, facts)
     if trial.state == "pending":
         changes["finished_at"] = now
     elif changes:

@@ -61,7 +61,7 @@ def draft(snapshots: Snapshots, name: str, request: Import, content: bytes) -> D
     give_ids(entry.new, study.trial_count)
     counts = {kind: entry.counts[kind] for kind in ("added", "unchanged", "blank")}
     reply = Imported(**counts, dry_run=request.dry_run, extra_columns=sheet.extra_columns)
-    if request.dry_run or not reply.added:
+    if request.dry_run or not (entry.new or entry.changed):
         return reply
     return Draft(
         study.uid, study.revision, study.definition_version, list(entry.changed.values()), entry.new, reply
