@@ -1,6 +1,8 @@
 """The Python client of an asktell server."""
 
-from asktell.client import Client
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from asktell.errors import (
     AsktellError,
     Conflict,
@@ -12,10 +14,27 @@ from asktell.errors import (
     Refused,
     Unavailable,
 )
-from asktell.parameters import Categorical, Context, Float, Int, Ordinal
-from asktell.records import Best, Imported, Interval, Recommendation, RunningTrial, Trial
-from asktell.study import Study
-from asktell.terms import Constraint, Fidelity, Limit
+
+if TYPE_CHECKING:
+    from asktell.client import Client
+    from asktell.parameters import Categorical, Context, Float, Int, Ordinal
+    from asktell.private import local
+    from asktell.records import Best, Imported, Interval, Recommendation, RunningTrial, Trial, Trials
+    from asktell.study import Study
+    from asktell.terms import Constraint, Fidelity, Limit
+else:
+
+    def __getattr__(name):
+        """The rest loads on first use, since `asktell --help` needs none of it."""
+        if name in __all__:
+            for module in ("parameters", "terms", "records", "study", "client", "private"):
+                if name in (found := vars(import_module(f"asktell.{module}"))):
+                    return globals().setdefault(name, found[name])
+        raise AttributeError(f"module 'asktell' has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})
+
 
 __all__ = [
     "AsktellError",
@@ -42,5 +61,7 @@ __all__ = [
     "RunningTrial",
     "Study",
     "Trial",
+    "Trials",
     "Unavailable",
+    "local",
 ]

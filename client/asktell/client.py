@@ -1,17 +1,16 @@
 """The way in: a server, and the studies on it."""
 
-import os
 from collections.abc import Mapping
 from typing import Any, Self, Unpack
 
 import httpx
 
+from asktell import notebook
 from asktell.connection import Connection
 from asktell.parameters import Parameter
-from asktell.study import Study, study_path
+from asktell.routes import find_study
+from asktell.study import Study
 from asktell.terms import Terms, definition
-
-DEFAULT_URL = "http://127.0.0.1:8000"
 
 
 class Client:
@@ -30,11 +29,18 @@ class Client:
         retry_for: float = 600,
         transport: httpx.BaseTransport | None = None,
     ) -> None:
-        url, token = (
-            url or os.environ.get("ASKTELL_URL") or DEFAULT_URL,
-            token or os.environ.get("ASKTELL_TOKEN"),
-        )
-        self._connection = Connection(url, token and token.strip(), timeout, retry_for, transport)
+        self._connection = Connection(url, token, timeout, retry_for, transport)
+
+    @property
+    def url(self) -> str:
+        """The server's address, which is also its dashboard's."""
+        return self._connection.address
+
+    def __repr__(self) -> str:
+        return f"Client({self.url!r})"
+
+    def _repr_html_(self) -> str:
+        return notebook.client(self.url)
 
     def create_study(self, name: str, parameters: Mapping[str, Parameter], **terms: Unpack[Terms]) -> Study:
         """Create the study, or join it if it exists, or once existed, with the same definition."""
@@ -45,7 +51,7 @@ class Client:
 
     def study(self, name: str) -> Study:
         """A study that exists."""
-        return Study(self._connection, self._connection.send("GET", study_path(name), {"candidates": False}))
+        return Study(self._connection, find_study(self._connection, name))
 
     def studies(self) -> list[Study]:
         return [

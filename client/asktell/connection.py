@@ -8,6 +8,7 @@ import random
 import time
 import uuid
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import is_dataclass
 from typing import Any, Self, SupportsFloat
 
@@ -17,6 +18,8 @@ from asktell import errors
 
 logger = logging.getLogger("asktell")
 
+DEFAULT_URL = "http://127.0.0.1:8000"
+CONNECT_SECONDS = 10.0
 FIRST_CONTACT_SECONDS = 10.0  # a server that has never answered is more likely misnamed than restarting
 LONGEST_PAUSE = 5.0
 TRY_AGAIN = (408, 429, 502, 503, 504)
@@ -31,28 +34,32 @@ REFUSALS: dict[int, type[errors.Refused]] = {
 
 
 class Connection:
-    """Safe to share between threads, to pickle and to inherit through a fork."""
+    """Safe to share between threads, to pickle and to inherit through a fork.
+
+    Without a `url` or a `token` it takes the environment's. An empty `token` means none.
+    """
 
     def __init__(
         self,
-        url: str,
+        url: str | None,
         token: str | None,
         timeout: float,
         retry_for: float,
-        transport: httpx.BaseTransport | None,
+        transport: httpx.BaseTransport | None = None,
     ) -> None:
-        self.url = httpx.URL(url)
-        if self.url.scheme not in ("http", "https"):
-            raise ValueError(f"the server's URL is {url!r}; write it like http://127.0.0.1:8000")
-        self.token, self.timeout, self.transport = token, timeout, transport
-        self.retry_for, self._has_answered = retry_for, False
+        self.url = _parsed(url or os.environ.get("ASKTELL_URL") or DEFAULT_URL)
+        self.token = (os.environ.get("ASKTELL_TOKEN", "") if token is None else token).strip()
+        if not (self.token.isascii() and self.token.isprintable()):
+            raise ValueError("the token holds a character that no token has; copy it again")
+        self.timeout, self.connect_timeout, self.transport = timeout, CONNECT_SECONDS, transport
+        self.retry_for, self.first_contact, self._has_answered = retry_for, FIRST_CONTACT_SECONDS, False
         self._clients: dict[int, httpx.Client] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_clients": {}}
 
     def changed(self, **settings: float) -> Self:
-        """With another `timeout` or `retry_for`."""
+        """With another `timeout`, `connect_timeout`, `retry_for` or `first_contact`."""
         other = copy.copy(self)
         vars(other).update(settings)
         return other
@@ -77,8 +84,8 @@ class Connection:
     ) -> Any:
         """The reply's JSON, or the bytes of a sheet."""
         query = {name: value for name, value in (query or {}).items() if value is not None}
-        patience = self.retry_for if self._has_answered else min(self.retry_for, FIRST_CONTACT_SECONDS)
-        timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, 10))
+        patience = self.retry_for if self._has_answered else min(self.retry_for, self.first_contact)
+        timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, self.connect_timeout))
         first_failure, pause, warned = None, 0.05, False
         while True:
             try:
@@ -105,8 +112,13 @@ class Connection:
             pause = min(1.5 * pause, LONGEST_PAUSE)
 
     @property
+    def address(self) -> str:
+        """The URL without any password, to show."""
+        return str(self.url.copy_with(userinfo=b"")).rstrip("/")
+
+    @property
     def _name(self) -> str:
-        return f"The asktell server at {self.url.copy_with(userinfo=b'')}"
+        return f"The asktell server at {self.address}"
 
     def _client(self) -> httpx.Client:
         """One for each process, since connections must not cross a fork."""
@@ -140,6 +152,13 @@ class Connection:
         )
         error.request = body
         return error
+
+
+def _parsed(url: str) -> httpx.URL:
+    with suppress(httpx.InvalidURL):
+        if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
+            return parsed
+    raise ValueError(f"the server's URL is {url!r}; write it like {DEFAULT_URL}")
 
 
 def _detail(response: httpx.Response) -> str:

@@ -1,5 +1,10 @@
 """What the client raises."""
 
+NO_SERVER = (
+    "only the client is installed, and this needs the server; run 'pip uninstall asktell-client', "
+    "then 'pip install .' at the top of the asktell repository"
+)
+
 
 class AsktellError(Exception):
     """The base of every error here."""

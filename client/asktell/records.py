@@ -1,8 +1,12 @@
 """The server's answers as plain objects. Fields that a newer server adds are ignored."""
 
+import math
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
+
+from asktell import notebook, views
+from asktell.text import printable
 
 if TYPE_CHECKING:
     from asktell.study import Study, Values
@@ -17,7 +21,10 @@ class Interval:
     high: float
 
     def __str__(self) -> str:
-        return f"{self.mean:.4g} (95%: {self.low:.4g} to {self.high:.4g})"
+        """With enough digits to tell the ends apart."""
+        ratio = abs(self.mean) / (self.high - self.low) if self.high > self.low else math.inf
+        digits = min(3 + int(math.log10(min(max(ratio, 10), 1e15))), 15)
+        return f"{self.mean:.{digits}g} (95%: {self.low:.{digits}g} to {self.high:.{digits}g})"
 
 
 def read_prediction(reply: dict[str, Any] | None) -> dict[str, Interval]:
@@ -59,6 +66,29 @@ class Trial:
         }
         known.update(times, study_uid=study_uid, prediction=read_prediction(known["prediction"]))
         return cls(**known)
+
+    def _repr_html_(self) -> str:
+        return notebook.sections([views.trials([self])])
+
+
+class Trials(list[Trial]):
+    """A list that a notebook shows as a table."""
+
+    @overload
+    def __getitem__(self, index: SupportsIndex) -> Trial: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Trials": ...
+
+    def __getitem__(self, index: SupportsIndex | slice) -> "Trial | Trials":
+        return Trials(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
+
+    def _repr_html_(self) -> str:
+        return notebook.trials(self)
+
+    def _repr_pretty_(self, printer: Any, _: bool) -> None:
+        """IPython's plain form, which a notebook saves beside the table."""
+        printer.text("[" + ",\n ".join(notebook.abridged(self, notebook.ROWS, repr, "...")) + "]")
 
 
 @dataclass(frozen=True)
@@ -119,7 +149,10 @@ class Best:
             expected = f", expected {_pairs(each.prediction)}" if each.prediction else ""
             which = f"trial {each.trial}" if each.trial else "a new setting"
             lines += [f"Recommended: {which}{expected}", f"  at {_pairs(each.params)}"]
-        return "\n".join(lines) or "No results yet."
+        return "\n".join(map(printable, lines)) or views.NO_RESULTS
+
+    def _repr_html_(self) -> str:
+        return notebook.sections(views.best(self))
 
 
 def _how_far(trial: Trial) -> str:

@@ -1,26 +1,26 @@
 """One study on a server."""
 
 import copy
-import json
 import math
 import os
 import threading
 import time
-import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self, SupportsFloat, TypedDict, Unpack, overload
-from urllib.parse import quote
 
+from asktell import notebook, views
 from asktell.connection import Connection, logger, scalar
-from asktell.errors import Conflict, Done, NotFound
+from asktell.errors import Conflict, Done
 from asktell.evaluation import Call, Objective
+from asktell.flat import flattened
 from asktell.heartbeats import Lease, heartbeats
 from asktell.optimize import optimize
 from asktell.parameters import Parameter
-from asktell.records import Best, Imported, Interval, Trial, read_prediction
+from asktell.records import Best, Imported, Interval, Trial, Trials, read_prediction
+from asktell.routes import Routes
 from asktell.terms import Terms, definition
 from asktell.worker import Job
 
@@ -55,15 +55,11 @@ class SheetOptions(TypedDict, total=False):
     lookalikes: str
 
 
-def study_path(name: str) -> str:
-    return f"/studies/{quote(name, safe='')}"
-
-
 class Study:
     """Get one from `Client`. It can be shared by threads and sent to other processes."""
 
     def __init__(self, connection: Connection, reply: dict[str, Any]) -> None:
-        self._connection, self._path = connection, study_path(reply["name"])
+        self._routes = Routes(connection, reply["name"], reply["uid"])
         self.name: str = reply["name"]
         self.uid: str = reply["uid"]
         self._idle_since: float | None = None
@@ -73,20 +69,30 @@ class Study:
         self.parameters: list[dict[str, Any]] = reply["parameters"]
         self.objectives: list[dict[str, Any]] = reply["objectives"]
         self.limits: list[dict[str, Any]] = reply["limits"]
+        self.constraints: list[dict[str, Any]] = reply["constraints"]
         self.budget: int | None = reply["budget"]
         self.lease_seconds: float | None = reply["lease_seconds"]
         self.fidelity: dict[str, Any] | None = reply["fidelity"]
 
+    @property
+    def url(self) -> str:
+        """Its page in the dashboard."""
+        return self._routes.page
+
     def __repr__(self) -> str:
         return f"Study({self.name!r})"
+
+    def _repr_html_(self) -> str:
+        """Only what is known here: the server may be away."""
+        return notebook.sections(views.study(vars(self)), link=self.url)
 
     @overload
     def ask(self, **options: Unpack[AskOptions]) -> Trial: ...
 
     @overload
-    def ask(self, count: int, **options: Unpack[AskOptions]) -> list[Trial]: ...
+    def ask(self, count: int, **options: Unpack[AskOptions]) -> Trials: ...
 
-    def ask(self, count: int | None = None, **options: Unpack[AskOptions]) -> Trial | list[Trial]:
+    def ask(self, count: int | None = None, **options: Unpack[AskOptions]) -> Trial | Trials:
         """The next trial, or a list of up to `count`. Raises `Done` when there are none left.
 
         A lease is kept alive while this process lives. While a pending trial could make room, it waits.
@@ -98,12 +104,14 @@ class Study:
                 threading.get_ident(), runs_here=False, count=count, **options
             )
             if trials:
-                return trials[0] if count is None else trials
+                return trials[0] if count is None else Trials(trials)
             time.sleep(retry_after)
 
     def _ask_once(self, caller: int, runs_here: bool, **fields: Any) -> tuple[list[Trial], float]:
         """Trials, or else the seconds to wait. `caller` is the thread that would be waiting."""
-        reply = self._post("ask", **{name: value for name, value in fields.items() if value is not None})
+        reply = self._routes.post(
+            "ask", **{name: value for name, value in fields.items() if value is not None}
+        )
         trials = [Trial.read(trial, self.uid) for trial in reply["trials"]]
         if not trials and (reply["status"] == "done" or self._waits_for_itself(caller)):
             raise Done(reply["reason"])
@@ -113,7 +121,8 @@ class Study:
             self._note_waiting(reply["reason"])
         for trial in trials:
             if trial.state == "pending" and (seconds := trial.lease_seconds):
-                heartbeats.hold(Lease(self._connection, self._path, (self.uid, trial.id), seconds, runs_here))
+                connection, path = self._routes.connection, self._routes.path
+                heartbeats.hold(Lease(connection, path, (self.uid, trial.id), seconds, runs_here))
         return trials, reply["retry_after"]
 
     def _note_waiting(self, reason: str) -> None:
@@ -128,7 +137,7 @@ class Study:
         for lease in heartbeats.held(self.uid):
             if lease.holder == caller and not lease.runs_here:
                 with suppress(Conflict):
-                    self._post(f"trials/{lease.key[1]}/heartbeat")
+                    self._routes.post(f"trials/{lease.key[1]}/heartbeat")
                     return True
                 heartbeats.release(lease.key)  # somebody else has told it
         return False
@@ -165,7 +174,7 @@ class Study:
         """Send a point of a running trial's curve. True means stop: the report is then its result."""
         number = self._id(trial)
         # A repeat replaces the report, so it needs no request_id, whose reply would be stored.
-        reply = self._post(
+        reply = self._routes.post(
             f"trials/{number}/report", fidelity=scalar(fidelity), request_id=None, **_values(value)
         )
         if reply["stop"]:
@@ -176,7 +185,7 @@ class Study:
         """A trial's curve: its values by fidelity."""
         curve, after = dict[float, dict[str, float]](), -1
         while after is not None:
-            page = self._get(f"/trials/{self._id(trial)}/reports", after=after)
+            page = self._routes.get(f"/trials/{self._id(trial)}/reports", after=after)
             curve |= {report["fidelity"]: report["values"] for report in page["reports"]}
             after = page["next"]
         return curve
@@ -222,21 +231,17 @@ class Study:
 
         `minimize`, `maximize` and `target` are one part together.
         """
-        fields = {"uid": self.uid, **definition(parameters, terms)}
-        self._define(self._connection.post(f"{self._path}/update", fields, nulls=True))
+        self._define(self._routes.update(definition(parameters, terms)))
 
     def export(self, path: str | os.PathLike[str], state: str | None = None, decimal: str = ".") -> None:
         """Save the trials as a CSV file. That of the "pending" ones is a worksheet. It overwrites no file."""
-        sheet = self._get("/trials", format="csv", state=state, decimal=decimal)
+        sheet = self._routes.sheet(state, decimal)
         with Path(path).open("xb") as file:  # it may be a worksheet that is half filled in
             file.write(sheet)
 
     def import_sheet(self, path: str | os.PathLike[str], **options: Unpack[SheetOptions]) -> Imported:
         """Store the results in a CSV or xlsx file, all or none. The same rows again change nothing."""
-        query = {"uid": self.uid, "request_id": uuid.uuid4().hex, **options}
-        return Imported.read(
-            self._connection.send("POST", f"{self._path}/import", query, file=Path(path).read_bytes())
-        )
+        return Imported.read(self._routes.import_sheet(Path(path).read_bytes(), **options))
 
     def optimize(
         self,
@@ -264,47 +269,37 @@ class Study:
 
     def best(self, scope: str = "evaluated", fixed: Mapping[str, Any] | None = None) -> Best:
         """With the scope "domain", the recommendation may be a setting that has not been run."""
-        values = json.dumps({name: scalar(value) for name, value in fixed.items()}) if fixed else None
-        return Best.read(self._get("/best", scope=scope, fixed=values), self.uid)
+        return Best.read(self._routes.best(scope, fixed or {}), self.uid)
 
     def predict(self, points: Sequence[Mapping[str, Any]]) -> list[dict[str, Interval]]:
         """What the model expects at each setting, by outcome."""
-        return [read_prediction(each) for each in self._post("predict", points=points)["predictions"]]
+        return [read_prediction(each) for each in self._routes.post("predict", points=points)["predictions"]]
 
-    def trials(self, state: str | None = None) -> list[Trial]:
-        trials, after = [], 0
-        while after is not None:
-            page = self._get("/trials", after=after, state=state)
-            trials += [Trial.read(trial, self.uid) for trial in page["trials"]]
-            after = page["next"]
-        return trials
+    def trials(self, state: str | None = None) -> Trials:
+        return Trials(Trial.read(trial, self.uid) for trial in self._routes.trials(state))
+
+    def records(self, state: str | None = None) -> list[dict[str, Any]]:
+        """One flat dict for each trial, all with the same keys, as `pandas.DataFrame` takes them."""
+        return flattened(self.trials(state), vars(self))
 
     def counts(self) -> dict[str, int]:
         """How many trials are in each state."""
-        return dict(self._get("", candidates=False)["counts"])
+        return dict(self._routes.get("", candidates=False)["counts"])
 
     def delete(self) -> None:
-        with suppress(NotFound):  # a repeat after a lost reply finds it gone
-            self._connection.send("DELETE", self._path, {"uid": self.uid})
+        self._routes.delete()
         for lease in heartbeats.held(self.uid):
             heartbeats.release(lease.key)
 
     def retrying_for(self, seconds: float) -> Self:
         """The same study, with another limit on how long its requests wait for an absent server."""
-        study = copy.copy(self)
-        study._connection = self._connection.changed(
-            retry_for=seconds, timeout=min(self._connection.timeout, seconds + 1)
-        )
+        study, connection = copy.copy(self), self._routes.connection
+        changed = connection.changed(retry_for=seconds, timeout=min(connection.timeout, seconds + 1))
+        study._routes = Routes(changed, self.name, self.uid)
         return study
 
-    def _get(self, route: str, **query: Any) -> Any:
-        return self._connection.send("GET", self._path + route, {"uid": self.uid, **query})
-
-    def _post(self, route: str, **fields: Any) -> Any:
-        return self._connection.post(f"{self._path}/{route}", {"uid": self.uid, **fields})
-
     def _tell(self, route: str, **fields: Any) -> Trial:
-        trials = [Trial.read(trial, self.uid) for trial in self._post(route, **fields)["trials"]]
+        trials = [Trial.read(trial, self.uid) for trial in self._routes.post(route, **fields)["trials"]]
         for trial in trials:
             heartbeats.release((self.uid, trial.id))
         return trials[0]

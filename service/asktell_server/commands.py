@@ -1,14 +1,15 @@
 """The server's commands. They import the server only when run, so that --help appears at once."""
 
 import signal
+import threading
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option, Typer, echo
 
-from asktell_server.spec.errors import Refusal, show
 from asktell_server.spec.roles import Grant, Role
 from asktell_server.storage.errors import Unavailable
 
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
     from asktell_server.storage.database import Database
 
 DEFAULT_URL = "sqlite:///asktell.db"
+OWNER_SECONDS = 0.25
 
 Url = Annotated[str, Option("--database", envvar="ASKTELL_DATABASE", help="Its URL: SQLite or PostgreSQL.")]
 Studies = Annotated[list[str] | None, Option("--study", help="Only this study. May be repeated.")]
@@ -36,17 +38,31 @@ def serve(
     log_level: Annotated[
         Literal["debug", "info", "warning"], Option(envvar="ASKTELL_LOG_LEVEL", help="info logs requests.")
     ] = "info",
+    owner: Annotated[int | None, Option(hidden=True, help="It ends when this process does.")] = None,
 ) -> None:
     """Run the server."""
     from asktell_server.studies import engines
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # it ends as tidily as on Ctrl-C
+    if owner:
+        threading.Thread(target=_end_with, args=[owner], daemon=True).start()
     if workers == 1:
         engines.preload()
     from asktell_server import serving
 
-    with _failing_as("start"):
+    with _failing_as("start", aloud=bool(owner)):
         serving.serve(host, port, database, workers, log_level)
+
+
+def _end_with(owner: int) -> None:
+    """It polls, since a pipe from the owner would stay open in the owner's forked children."""
+    import psutil
+
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(owner)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(OWNER_SECONDS)
+    signal.raise_signal(signal.SIGTERM)
 
 
 @commands.command()
@@ -70,7 +86,7 @@ def restore(
     studies: Studies = None,
     tokens: Annotated[bool | None, Option(help="Whether the backup's tokens will work here.")] = None,
 ) -> None:
-    """Add the studies of a backup to the database, also while it is being served."""
+    """Add a backup's studies to the database, also while it is served."""
     from asktell_server.studies import backups
 
     with _failing_as("restore"), _opened(database, create=True) as opened:
@@ -100,6 +116,7 @@ def list_tokens(database: Url = DEFAULT_URL) -> None:
     from rich.console import Console
     from rich.table import Table
 
+    from asktell_server.spec.errors import show
     from asktell_server.studies import tokens
 
     table = Table("id", "role", "study", "label", "created", "revoked", box=None, pad_edge=False)
@@ -134,12 +151,20 @@ def _opened(url: str, create: bool) -> Iterator["Database"]:
 
 
 @contextmanager
-def _failing_as(action: str) -> Iterator[None]:
+def _failing_as(action: str, aloud: bool = False) -> Iterator[None]:
+    """With `aloud` the cause goes to standard output, which a private server's owner reads."""
+    from asktell_server.spec.errors import Refusal
+
     try:
         yield
     except (OSError, Refusal, Unavailable) as error:
-        raise SystemExit(f"asktell cannot {action}: {error}") from None
+        message = f"asktell cannot {action}: {error}"
+        if aloud:
+            print(message)
+        raise SystemExit(1 if aloud else message) from None
 
 
 def _studies(names: list[str]) -> str:
+    from asktell_server.spec.errors import show
+
     return f"the study {show(names[0])}" if len(names) == 1 else f"{len(names)} studies"
