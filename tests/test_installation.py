@@ -71,3 +71,5 @@ def test_the_client_installs_alone(tmp_path, own_server):
     )
     assert ended.returncode == 1
     assert "pip install" in ended.stderr
+    best = run(programs / "asktell", "best", "installed", f"--url={own_server.url}", cwd=tmp_path)
+    assert "Recommended" in best

@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import random
+import ssl
 import time
 import uuid
 from collections.abc import Iterable, Mapping
@@ -129,6 +130,8 @@ class Connection:
                 headers={"Content-Type": "application/json", **authorization},
                 limits=httpx.Limits(max_connections=None),  # one for each thread that works
                 transport=self.transport,
+                # Plain HTTP is spared the loading of certificates: this context trusts none.
+                verify=self.url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
                 # Proxy variables would apply to this machine too.
                 trust_env=self.url.host not in ("localhost", "127.0.0.1", "::1"),
             )
