@@ -15,8 +15,8 @@ from fastapi import FastAPI
 from uvicorn.supervisors import Multiprocess
 
 from asktell_server.api.access import is_loopback
-from asktell_server.api.app import create_app
 from asktell_server.api.monitoring import SHARED_FOLDER
+from asktell_server.app import create_app
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.studies import tokens

@@ -65,7 +65,9 @@ class Access:
             if any(name in headers for name in FORWARDING_HEADERS):
                 return problem(403, f"the request came through a proxy; {remedy}")
         elif grant is None and scope["path"] != "/health":
-            remedy = "send 'Authorization: Bearer TOKEN', or set ASKTELL_TOKEN"
+            remedy = (
+                "send 'Authorization: Bearer TOKEN', set ASKTELL_TOKEN, or give a browser it as the password"
+            )
             detail = f"the token is missing, wrong or revoked; {remedy}"
             return problem(401, detail, {"WWW-Authenticate": 'Basic realm="asktell"'})
         return None

@@ -43,7 +43,7 @@ def _record(scope: Scope, status: int, seconds: float) -> None:
     route = getattr(scope.get("route"), "name", "none")
     _requests.labels(route, status).inc()
     _seconds.labels(route).observe(seconds)
-    routine = route in ("health", "heartbeat", "metrics") and status == 200
+    routine = route in ("health", "heartbeat", "metrics", "stamps", "panel") and status == 200
     level = logging.WARNING if status >= 500 else logging.DEBUG if routine else logging.INFO
     caller, path = (scope["client"] or "-")[0], scope["raw_path"].decode("latin-1")
     logger.log(level, "%s %s %s %d %.0f ms", caller, scope["method"], path, status, 1e3 * seconds)

@@ -16,7 +16,7 @@ from asktell_server.api.monitoring import metrics_text
 from asktell_server.api.problems import documented
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, show
-from asktell_server.spec.fields import Declared, Params, Setting
+from asktell_server.spec.fields import Params, Setting
 from asktell_server.spec.replies import (
     Asked,
     Best,
@@ -42,6 +42,7 @@ from asktell_server.spec.requests import (
     Predict,
     Report,
     Scope,
+    StudyQuery,
     Tell,
     Update,
 )
@@ -58,10 +59,6 @@ READER, WORKER, ADMIN = needs(Role.reader), needs(Role.worker), needs(Role.admin
 async def _service(request: Request) -> Service:
     service: Service = request.app.state.service
     return service
-
-
-class StudyQuery(Declared):
-    uid: str | None = Field(None, description="The study's uid. A mismatch gives 409.")
 
 
 class ShowQuery(StudyQuery):

@@ -35,6 +35,7 @@ class Columns:
     corrections: NDArray[np.int64]
     steered: Mask  # a GP chose it, or it runs an earlier setting again
     created: Array  # the same for the trials of one ask
+    finished: Array  # NaN while it is pending
     stated: Array  # for each context, when it was told; NaN if it was only assumed
     contexts: NDArray[Any]  # as told, since their scale grows with the study
     comparisons: NDArray[Any]  # a list each
@@ -80,6 +81,7 @@ def columns_of(definition: Definition, space: Space, trials: Sequence[Trial]) ->
         corrections=np.array([sum(_matters(definition, r) for r in t.history) for t in trials], np.int64),
         steered=np.array([trial.proposed_by in ("gp", "reissue") for trial in trials], bool),
         created=np.array([trial.created_at.timestamp() for trial in trials], float),
+        finished=np.array([trial.finished_at and trial.finished_at.timestamp() for trial in trials], float),
         stated=np.array(stated, float).reshape(len(trials), len(definition.contexts)),
         contexts=np.array(contexts, object).reshape(len(trials), len(definition.contexts)),
         comparisons=np.fromiter((trial.comparisons or () for trial in trials), object, len(trials)),

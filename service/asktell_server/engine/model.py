@@ -51,20 +51,20 @@ class Model:
         )
         return train(results, Family(parts.GaussianProcess(), self.history.features), self.state.failure_fit)
 
-    def predict(self, points: Array) -> list[Prediction]:
-        predictions: list[Prediction] = [{} for _ in points]
+    @property
+    def doubt(self) -> float:
         options = self.history.definition.resolved_method.surrogate
-        deviations = MEDIAN_AND_INTERVAL * (
-            DOUBT if isinstance(options, parts.GaussianProcess) and options.robust else 1
-        )
-        for outcome, surrogate in self.surrogates.items():
-            sign = self.history.definition.signs.get(outcome, -1)  # a preference is the higher the better
-            for start in range(0, len(points), POINTS_AT_ONCE):
-                some = slice(start, start + POINTS_AT_ONCE)
-                values = sign * surrogate.quantiles(points[some], deviations) + 0.0
-                for prediction, (median, *ends) in zip(predictions[some], values.tolist(), strict=True):
-                    prediction[outcome] = Interval(mean=median, low=min(ends), high=max(ends))
-        return predictions
+        return DOUBT if isinstance(options, parts.GaussianProcess) and options.robust else 1
+
+    def predict(self, points: Array) -> list[Prediction]:
+        columns = {outcome: self.intervals(outcome, points) for outcome in self.surrogates}
+        return [{outcome: column[row] for outcome, column in columns.items()} for row in range(len(points))]
+
+    def intervals(self, outcome: str, points: Array) -> list[Interval]:
+        sign = self.history.definition.signs.get(outcome, -1)  # a preference is the higher the better
+        surrogate, deviations = self.surrogates[outcome], self.doubt * MEDIAN_AND_INTERVAL
+        chunks = (points[start : start + POINTS_AT_ONCE] for start in range(0, len(points), POINTS_AT_ONCE))
+        return [each for some in chunks for each in intervals(sign * surrogate.quantiles(some, deviations))]
 
     def fixing(self, params: Params) -> "Model":
         return replace(self, history=self.history.fixing(params)) if params else self
@@ -113,6 +113,12 @@ class Model:
         """The model of a search that started over at a row, and knows no earlier result."""
         state = self.state.model_copy(update={"fits": self.state.fits_since_restart})
         return fit(self.history.since(row), state) if row else self
+
+
+def intervals(quantiles: Array) -> list[Interval]:
+    """From rows of a median and two ends."""
+    rows = (quantiles + 0.0).tolist()  # no negative zero
+    return [Interval(mean=median, low=min(ends), high=max(ends)) for median, *ends in rows]
 
 
 def fit(history: History, state: State) -> Model:

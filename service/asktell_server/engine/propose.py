@@ -6,8 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Keys
+from asktell_server.engine.arrays import Array, Keys, Random
 from asktell_server.engine.batch import Batch, Choice
+from asktell_server.engine.history import History
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.alternating import Alternating
@@ -15,7 +16,7 @@ from asktell_server.engine.samplers.design import continue_design
 from asktell_server.engine.samplers.duel import Duel
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.groups import ByGroups
-from asktell_server.engine.samplers.guided import Sampler, fill
+from asktell_server.engine.samplers.guided import ModelSampler, fill
 from asktell_server.engine.samplers.smac import Smac
 from asktell_server.engine.samplers.spread import spread_out
 from asktell_server.engine.samplers.textbook import Textbook
@@ -52,7 +53,7 @@ def propose(model: Model, seed: int, count: int) -> Proposal:
 def _propose(model: Model, seed: int, count: int) -> Proposal:
     history, method = model.history, model.history.definition.resolved_method
     batch = Batch(history.space, history.settings_of(history.trials.taken), count)
-    rng = np.random.default_rng([seed, len(history) + 1])
+    rng = next_rng(history, seed)
     run = current_run(history) if isinstance(method.search, parts.TrustRegion) else None
     embedding = None
     if isinstance(method.search, parts.Rembo):
@@ -72,7 +73,7 @@ def _propose(model: Model, seed: int, count: int) -> Proposal:
         if spent is not None:
             batch.allow_repeats(but=spent)
         ground = Ground.of(steering, model.failure, batch, rng)
-        fill(_sampler(ground, run, embedding), ground)
+        fill(sampler_of(ground, run, embedding) if steering.surrogates else Tpe(), ground)
         changes["failure_fit"] = model.failure and model.failure.fit
     elif batch.missing and after_design == "spread":
         spread_out(batch, history, embedding, rng)
@@ -84,6 +85,10 @@ def _propose(model: Model, seed: int, count: int) -> Proposal:
     predicts = model.predicts and (after_design == "model" or start)
     predictions = model.predict(batch.points) if predicts else [None] * len(batch.choices)
     return Proposal(batch.choices, batch.points, predictions, model.state.model_copy(update=changes))
+
+
+def next_rng(history: History, seed: int) -> Random:
+    return np.random.default_rng([seed, len(history) + 1])
 
 
 def _never_again(model: Model) -> Keys | None:
@@ -111,10 +116,8 @@ def _after_the_design(model: Model, start: int) -> Literal["design", "spread", "
     return "spread" if trials.failed[start:].any() else "design"
 
 
-def _sampler(ground: Ground, run: Run | None, embedding: Embedding | None) -> Sampler:
-    surrogate = next(iter(ground.model.surrogates.values()), None)
-    if surrogate is None:
-        return Tpe()
+def sampler_of(ground: Ground, run: Run | None = None, embedding: Embedding | None = None) -> ModelSampler:
+    surrogate = next(iter(ground.model.surrogates.values()))
     if isinstance(surrogate, Forest):
         return Smac(surrogate)
     if ground.model.history.definition.by_preference:

@@ -75,7 +75,7 @@ class Space:
         rest = {name: rest[name] for name in compress(rest, ~self.context)}
         whole = [rest | setting for setting in settings] if rest else settings
         columns = [self.encode_column(name, [setting.get(name) for setting in whole]) for name in self._axes]
-        return self._settled(np.column_stack(columns))
+        return self.settled(np.column_stack(columns))
 
     def encode_column(self, name: str, values: Sequence[Any]) -> Array:
         return self._axes[name].encode(values)
@@ -153,7 +153,7 @@ class Space:
 
     def from_unit(self, unit: Array) -> Array:
         """The points that stand for positions in the unit cube. Evenly spread ones stay so."""
-        return self._settled(self.levels_at(unit))
+        return self.settled(self.levels_at(unit))
 
     def levels_at(self, unit: Array) -> Array:
         """Like `from_unit`, but with a value for the parameters that do not apply too."""
@@ -179,7 +179,7 @@ class Space:
         for column, axis in self._discrete.items():
             points[:, column] = axis.coordinates(np.floor(points[:, column] * axis.size))
         self._branches.open_each(points[start:], rng)
-        return self._settled(points)
+        return self.settled(points)
 
     def everything(self) -> Array:
         """Every point of a finite space, and perhaps some that it does not admit."""
@@ -195,7 +195,7 @@ class Space:
             grown = np.tile(points[applies], (axis.size, 1))
             grown[:, column] = axis.coordinates(np.arange(axis.size, dtype=float)).repeat(applies.sum())
             points = np.vstack([points[~applies], grown])
-        return self._settled(points)
+        return self.settled(points)
 
     def ticks(self, column: int, count: int) -> Array:
         """Up to `count` coordinates of one parameter, evenly spaced from end to end. Categories all count."""
@@ -207,9 +207,10 @@ class Space:
 
     def project(self, points: Array) -> Array:
         """The nearest points that may be suggested, unless they are forbidden."""
-        return self._settled(self._nearest(points))
+        return self.settled(self._nearest(points))
 
-    def _settled(self, points: Array) -> Array:
+    def settled(self, points: Array) -> Array:
+        """With the parameters that do not apply at rest."""
         return np.where(self.applies(points), points, self._rest) if self._branches else points
 
     def _nearest(self, points: Array) -> Array:
@@ -243,7 +244,7 @@ class Space:
         points = np.tile(point, (len(chosen), 1))
         for neighbour, index in zip(points, chosen, strict=True):
             column, neighbour[column] = moves[index]
-        return self._settled(points)
+        return self.settled(points)
 
 
 def _middle(axis: Continuous | Discrete) -> float:

@@ -18,6 +18,7 @@ ADDITIVE_PARAMETERS = 256
 CONDITION = 20  # parameters that one depends on, directly or not
 FIDELITY_RATIO = 10**9  # of high to low
 PAGE = 10_000
+SLICES = 100
 PREDICT_POINTS = 100_000
 METADATA_BYTES = 64 * 2**10
 METADATA_DEPTH = 16

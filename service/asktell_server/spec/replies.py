@@ -1,6 +1,7 @@
 """What the server answers."""
 
 from datetime import datetime
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, Field
@@ -108,6 +109,16 @@ class Study(BaseModel):
     method: ResolvedMethod
     counts: dict[State, int]
     created_at: datetime
+
+    @cached_property
+    def outcomes(self) -> list[str]:
+        return list(
+            dict.fromkeys([each.name for each in self.objectives] + [each.name for each in self.limits])
+        )
+
+    @cached_property
+    def parameter_by_name(self) -> dict[str, Parameter]:
+        return {parameter.name: parameter for parameter in self.parameters}
 
 
 class StudyList(BaseModel):

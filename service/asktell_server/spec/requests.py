@@ -1,4 +1,4 @@
-"""The bodies of POST requests."""
+"""The bodies of POST requests, and what all queries of a study share."""
 
 import math
 from typing import Annotated, Any, Literal, Self
@@ -46,6 +46,10 @@ Deviations = Annotated[
 Scope = Literal["evaluated", "domain"]
 DecimalMark = Literal[".", ","]
 RequestId = Annotated[Name, BeforeValidator(lambda key: str(key) if is_number(key) else key)]
+
+
+class StudyQuery(Declared):
+    uid: str | None = Field(None, description="The study's uid. A mismatch gives 409.")
 
 
 class Request(Declared):

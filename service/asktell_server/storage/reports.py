@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, Double, bindparam, func, select
+from sqlalchemy import Connection, Double, Integer, bindparam, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from asktell_server.spec.replies import Reported
@@ -25,6 +25,22 @@ _page = (
     .where(_of_study, reports.c.trial == bindparam("trial"), reports.c.fidelity > bindparam("after"))
     .order_by(reports.c.fidelity)
     .limit(bindparam("limit"))
+)
+_numbered = (
+    select(
+        reports.c.trial,
+        reports.c.fidelity,
+        reports.c.value,
+        func.row_number()
+        .over(partition_by=reports.c.trial, order_by=reports.c.fidelity.desc())
+        .label("from_the_end"),
+        func.count().over(partition_by=reports.c.trial).label("total"),
+    )
+    .where(_of_study, reports.c.trial.in_(bindparam("trials", expanding=True)))
+    .subquery()
+)
+_thinned = select(_numbered.c.trial, _numbered.c.fidelity, _numbered.c.value).where(
+    (_numbered.c.from_the_end - 1) % ((_numbered.c.total - 1) // bindparam("most", type_=Integer) + 1) == 0
 )
 
 
@@ -51,3 +67,10 @@ class Reports:
     def page(self, study_id: int, trial_id: int, after: float, limit: int) -> list[Reported]:
         rows = self._execute(_page, {"study": study_id, "trial": trial_id, "after": after, "limit": limit})
         return [Reported(fidelity=fidelity, values=values) for fidelity, values in rows]
+
+    def thinned(self, study_id: int, trial_ids: list[int], most: int) -> dict[int, dict[float, float]]:
+        """For each trial, the objective at up to that many fidelities, the last among them."""
+        curves = dict[int, dict[float, float]]()
+        for row in self._execute(_thinned, {"study": study_id, "trials": trial_ids, "most": most}):
+            curves.setdefault(row.trial, {})[row.fidelity] = row.value
+        return curves

@@ -100,6 +100,15 @@ class Transaction:
         rows = sorted(self._execute(select(studies)), key=lambda row: row.name)  # collations differ
         return [self._stored(row) for row in rows]
 
+    def stamps(self, name: str | None) -> dict[str, str]:
+        """Of one study or of all, by name: a text that changes whenever the study does."""
+        parts = (studies.c[part] for part in ("id", "uid", "definition_version", "revision"))
+        query = select(studies.c.name, *parts)
+        rows = self._execute(
+            query if name is None else query.where(studies.c.name == name.replace("\0", "/"))
+        )
+        return {name: ".".join(map(str, stamp)) for name, *stamp in rows}
+
     def add_study(self, definition: Definition, uid: str, seed: int) -> StoredStudy:
         now = datetime.now(UTC)
         fresh = {"definition_version": 1, "revision": 0, "trial_count": 0, "created_at": now}
@@ -164,6 +173,14 @@ class Transaction:
         while page := self.trial_page(study, after, ROWS_AT_ONCE, state):
             yield page
             after = page[-1].id
+
+    def trial_field(self, study: StoredStudy, field: str, state: State | None) -> Iterator[tuple[int, Any]]:
+        """Each trial's id, with one of its fields."""
+        query = (
+            select(trials.c.id, trials.c[field]).where(_of_study).execution_options(yield_per=ROWS_AT_ONCE)
+        )
+        query = query if state is None else query.where(trials.c.state == state)
+        return iter(self._execute(query, {"study": study.id}))
 
     def trials_proposed_by(self, study: StoredStudy, proposer: str) -> list[Trial]:
         return list(self._read(_trials.where(trials.c.proposed_by == proposer).order_by(trials.c.id), study))

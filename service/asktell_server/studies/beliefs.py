@@ -5,6 +5,7 @@ from __future__ import annotations
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
+from asktell_server.spec.definition import Definition
 from asktell_server.spec.errors import Conflict, naming, show
 from asktell_server.spec.fields import Params
 from asktell_server.spec.replies import Best, Predictions, Recommendation
@@ -44,14 +45,16 @@ def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
     for index, point in enumerate(request.points):
         with naming(f"points[{index}]"):
             settings.append(snapshot.history.space.pins | definition.accept(point))
-    if (surrogate := definition.resolved_method.surrogate.type) in ("none", "tpe"):
-        raise Conflict(
-            f'study {show(name)} has the surrogate {show(surrogate)}; predicting needs a "gp" or a "forest"'
-        )
-    model = snapshot.model
-    if not model.predicts:
-        needed = "a comparison" if definition.by_preference else "at least two results"
-        if definition.rungs:
-            needed = f"more results at the fidelity {definition.rungs[-1]}"
-        raise Conflict(f"study {show(name)} has no model yet; tell {needed} first")
+    if not (model := snapshot.model).predicts:
+        raise no_model(definition)
     return Predictions(predictions=model.predict(model.history.space.encode(settings)))
+
+
+def no_model(definition: Definition) -> Conflict:
+    study = f"study {show(definition.name)}"
+    if (surrogate := definition.resolved_method.surrogate.type) in ("none", "tpe"):
+        return Conflict(f'{study} has the surrogate {show(surrogate)}; predicting needs a "gp" or a "forest"')
+    needed = "a comparison" if definition.by_preference else "at least two results"
+    if definition.rungs:
+        needed = f"more results at the fidelity {definition.rungs[-1]}"
+    return Conflict(f"{study} has no model yet; tell {needed} first")

@@ -47,6 +47,11 @@ def list_studies(database: Database, grant: Grant) -> StudyList:
         return StudyList(studies=[describe(transaction, study) for study in studies])
 
 
+def stamps(database: Database, name: str | None) -> dict[str, str]:
+    with database.read() as transaction:
+        return transaction.stamps(name)
+
+
 def count_trials(database: Database) -> dict[State, int]:
     """In all studies together."""
     with database.read() as transaction:

@@ -11,16 +11,21 @@ import threading
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self, TypeVar, TypeVarTuple
+
+from cachetools import LRUCache
 
 from asktell_server.storage.errors import Unavailable
 
 if TYPE_CHECKING:
     from asktell_server.studies.snapshots import Snapshots
 
+CACHED_STUDIES = 32  # in each process
 MEANWHILE_SECONDS = 0.5
+BACKGROUND_NICENESS = 10
 
 Arguments = TypeVarTuple("Arguments")
 Answer = TypeVar("Answer")
@@ -43,10 +48,12 @@ def preload() -> None:
 class Engines:
     """A call gets an idle engine, if possible one that knows its study, or else a new one."""
 
-    def __init__(self, database_url: str | Path) -> None:
+    def __init__(self, database_url: str | Path, background: bool = False) -> None:
+        """Those in the background give way to every other process, and start only once they are needed."""
         preload()
-        self._url, self._lock = database_url, threading.Lock()
-        self._idle = [_Engine(database_url)]
+        self._start, self._lock = partial(_Engine, database_url, background), threading.Lock()
+        self._calls = 0
+        self._idle = [] if background else [self._start()]
 
     def __enter__(self) -> Self:
         return self
@@ -74,7 +81,7 @@ class Engines:
         except (EOFError, ConnectionError):
             raise Unavailable("the model's process ended, perhaps for lack of memory; try again") from None
         with self._lock:
-            engine.study = name
+            engine.studies[name] = self._calls = self._calls + 1
             self._idle.append(engine)
         if isinstance(answer, Exception):
             raise answer
@@ -83,23 +90,23 @@ class Engines:
     def _take(self, name: str) -> "_Engine":
         with self._lock:
             while self._idle:
-                engine = max(reversed(self._idle), key=lambda engine: engine.study == name)
+                engine = max(reversed(self._idle), key=lambda engine: engine.studies.get(name, 0))
                 self._idle.remove(engine)
                 if not engine.pipe.poll():  # an idle one has nothing to say, unless it has ended
                     return engine
-        return _Engine(self._url)
+        return self._start()
 
 
 class _Engine:
-    def __init__(self, database_url: str | Path) -> None:
-        self.study: str | None = None
+    def __init__(self, database_url: str | Path, background: bool) -> None:
+        self.studies = LRUCache[str, int](CACHED_STUDIES)  # the number of the call that last used each
         self.pipe, far_end = _context.Pipe()
-        self.process = _context.Process(target=_work, args=(far_end, database_url), daemon=True)
+        self.process = _context.Process(target=_work, args=(far_end, database_url, background), daemon=True)
         self.process.start()
         far_end.close()
 
 
-def _work(pipe: Connection, database_url: str | Path) -> None:
+def _work(pipe: Connection, database_url: str | Path, background: bool) -> None:
     from threadpoolctl import threadpool_limits
 
     from asktell_server.storage.database import Database
@@ -108,7 +115,11 @@ def _work(pipe: Connection, database_url: str | Path) -> None:
     # Signals to the server's process group are for the server, which finishes its requests first.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
-        os.setsid()
+        if background:  # Linux may weigh niceness only within a session, so it stays in the server's
+            os.setpgrp()
+            os.nice(BACKGROUND_NICENESS)
+        else:
+            os.setsid()
     after_the_parent(lambda: os._exit(0))
     threadpool_limits(1)  # the matrices are small: more BLAS threads only slow them
     with Database(database_url) as database, suppress(EOFError, ConnectionError):

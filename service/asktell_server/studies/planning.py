@@ -14,7 +14,6 @@ from asktell_server.spec.replies import PROMOTION, Trial
 from asktell_server.studies.shortages import ENDS, EXPIRES, explain
 
 if TYPE_CHECKING:
-    from asktell_server.engine.arrays import Rows
     from asktell_server.engine.history import History
     from asktell_server.engine.schedule import Entry
     from asktell_server.studies.snapshots import Snapshot, Snapshots
@@ -39,7 +38,7 @@ def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) 
     history, definition, rival = snapshot.history, snapshot.study.definition, None
     fixed = definition.accept_fixed(fixed)
     if definition.by_preference:  # an ask is rounded up to pairs
-        rival = _last_of(snapshot, snapshot.model.rival())
+        rival = snapshot.last_of(snapshot.model.rival())
         wanted = (wanted + 1) // 2 * (1 if rival else 2)
     in_pairs = definition.by_preference and not rival
 
@@ -61,16 +60,12 @@ def plan(snapshots: Snapshots, name: str, uid: str, wanted: int, fixed: Params) 
 
     rivals = [rival] * len(trials)
     if in_pairs and len(trials) % 2:  # the odd one meets a pending trial
-        rivals[-1] = _last_of(snapshot, history.trials.pending.nonzero()[0])
+        rivals[-1] = snapshot.last_of(history.trials.pending.nonzero()[0])
         trials = trials if rivals[-1] else trials[:-1]
     repeats = exact or definition.replicates or rival is not None
     return Plan(
         snapshot.study.revision, trials, engine_state, room, shortage, unless, wanted, repeats, rivals
     )
-
-
-def _last_of(snapshot: Snapshot, rows: Rows) -> Trial | None:
-    return next(iter(snapshot.trials((rows[-1:] + 1).tolist()).values()), None)
 
 
 def _is_whole(definition: Definition, fixed: Params) -> bool:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from anyio import CapacityLimiter, to_thread
+from cachetools import LRUCache
 
 from asktell_server.spec.replies import Asked, Imported, Study, Told, Verdict
 from asktell_server.spec.requests import Ask, Create, Heartbeat, Import, Report, Tell, Update
@@ -24,14 +25,17 @@ if TYPE_CHECKING:
     from asktell_server.studies.snapshots import Snapshots
 
 ENGINES = 16  # at most, for asks; as many again for other uses of a model
+ONLOOKERS = 2
+SEEN_CHARACTERS = 2**24
 PLAIN_THREADS = 6  # fewer than there are connections
 WRITING_THREADS = 40
 IMPORT_TRIES = 8
 
 
 class Service:
-    def __init__(self, database: Database, engines: Engines) -> None:
-        self.database, self._engines = database, engines
+    def __init__(self, database: Database, engines: Engines, onlookers: Engines) -> None:
+        self.database, self._engines, self._onlookers = database, engines, onlookers
+        self._looking, self._seen = CapacityLimiter(ONLOOKERS), LRUCache[object, str](SEEN_CHARACTERS, len)
         # Fits have threads of their own, so that tells never queue behind them.
         fitting, writing = CapacityLimiter(ENGINES), CapacityLimiter(WRITING_THREADS)
         self._asks = Queues[AskTicket](partial(take_turn, database, engines), fitting)
@@ -80,6 +84,19 @@ class Service:
             "model", name, partial(self._engines.run, use_case, name, *arguments), self._believing
         )
 
+    async def look(
+        self, use_case: Callable[["Snapshots", str, *Arguments], str], name: str, *arguments: *Arguments
+    ) -> str:
+        """For figures and pages. They take no engine from an ask, and all who look share one answer."""
+        async with self._lane("look", name):
+            key = use_case, name, repr(arguments), *(await self.run(catalogue.stamps, name)).values()
+            if (answer := self._seen.get(key)) is None:
+                call = partial(self._onlookers.run, use_case, name, *arguments)
+                answer = await to_thread.run_sync(call, limiter=self._looking)
+                if len(answer) <= self._seen.maxsize:
+                    self._seen[key] = answer
+            return answer
+
     async def run(
         self, use_case: Callable[[Database, *Arguments], Answer], *arguments: *Arguments, on: str = ""
     ) -> Answer:
@@ -89,6 +106,9 @@ class Service:
     async def _in_lane(
         self, kind: object, name: str, call: Callable[[], Answer], threads: CapacityLimiter
     ) -> Answer:
-        """One call of a kind at a time for each study, so that a slow study leaves room for the others."""
-        async with self._lanes.setdefault((kind, name), asyncio.Lock()):
+        async with self._lane(kind, name):
             return await to_thread.run_sync(call, limiter=threads)
+
+    def _lane(self, kind: object, name: str) -> asyncio.Lock:
+        """One call of a kind at a time for each study, so that a slow study leaves room for the others."""
+        return self._lanes.setdefault((kind, name), asyncio.Lock())

@@ -1,13 +1,15 @@
 """An engine process's disposable cache of studies, and the only way to the engine."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 
 from cachetools import LRUCache
 
 from asktell_server.engine.arrays import Rows
 from asktell_server.engine.history import History
+from asktell_server.engine.insight.progress import Timeline
+from asktell_server.engine.insight.view import View
 from asktell_server.engine.model import Model, fit
 from asktell_server.engine.recommend import over_the_domain
 from asktell_server.engine.schedule import Schedule, schedule
@@ -19,9 +21,9 @@ from asktell_server.spec.replies import Trial
 from asktell_server.spec.requests import Scope
 from asktell_server.storage.database import Database
 from asktell_server.storage.transaction import StoredStudy
+from asktell_server.studies.engines import CACHED_STUDIES
 from asktell_server.studies.lookup import find_study
 
-CACHED_STUDIES = 32
 TRIALS_AT_ONCE = 20_000  # bounds the memory of loading a large study
 
 
@@ -35,10 +37,7 @@ class Snapshot:
 
     def trials(self, ids: list[int]) -> dict[int, Trial]:
         """Whole, and as they are stored now."""
-        if not ids:
-            return {}
-        with self.database.read() as transaction:
-            return transaction.trials(self.study, ids)
+        return _load(self.database, self.study, ids)
 
     @cached_property
     def model(self) -> Model:
@@ -59,10 +58,39 @@ class Snapshot:
             rows = history.best_measured(among=history.inside)
         return (rows + 1).tolist(), untried
 
+    def last_of(self, rows: Rows) -> Trial | None:
+        return next(iter(self.trials((rows[-1:] + 1).tolist()).values()), None)
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        return Timeline(self.history, partial(_load, self.database, self.study))
+
+    @cached_property
+    def _views(self) -> LRUCache[tuple[str, int], View]:
+        return LRUCache(2)
+
+    def view(self, outcome: str, results: int | None) -> View:
+        """A replay is fitted afresh, since today's hyperparameters know what came later."""
+        timeline = self.timeline
+        key = outcome, len(timeline.rows[:results])
+        if key not in self._views:
+            if replays := key[1] < len(timeline.rows):
+                timeline = replace(timeline, history=timeline.after(key[1]))
+            model = fit(timeline.history, State()) if replays else self.model
+            self._views[key] = View(model, timeline, outcome, self.study.seed)
+        return self._views[key]
+
     def schedule(self, count: int, beside: list[Trial], fixed: Params) -> Schedule:
         """What is to go out together with some trials that are not stored yet."""
         model = replace(self.model, history=self.model.history.updated(beside)) if beside else self.model
         return schedule(model.fixing(fixed), self.study.seed, count)
+
+
+def _load(database: Database, study: StoredStudy, ids: list[int]) -> dict[int, Trial]:
+    if not ids:
+        return {}
+    with database.read() as transaction:
+        return transaction.trials(study, ids)
 
 
 class Snapshots:

@@ -10,7 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from asktell_server.engine.arrays import Array, Rows
+from asktell_server.engine.arrays import Array, Mask, Rows
 from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import LEAST_VARIANCE
 from asktell_server.engine.models.results import MOST_MODELLED, Results
@@ -28,10 +28,11 @@ class Trees:
 
         rng = np.random.default_rng(len(x))
         self._features, self._shuffles = features, rng.random((TREES, features.categorical.sum()))
-        self._trees = []
-        for inputs in self._inputs(x):
+        self._trees, self._seen = [], np.zeros((TREES, len(x)), bool)
+        for inputs, seen in zip(self._inputs(x), self._seen, strict=True):
             tree = ExtraTreeRegressor(max_features=SHARE_OF_PARAMETERS, random_state=rng.integers(2**31))
             resampled = rng.integers(len(x), size=len(x))
+            seen[resampled] = True
             self._trees.append(tree.fit(inputs[resampled], z[resampled], check_input=False))
 
     def _inputs(self, x: Array) -> Iterator[Any]:
@@ -42,11 +43,15 @@ class Trees:
             inputs[:, categorical] = scattered * shuffle % 1
             yield inputs
 
-    def at(self, x: Array) -> tuple[Array, Array]:
+    def at(self, x: Array, voters: Mask | bool = True) -> tuple[Array, Array]:
         """The mean and the variance over the trees."""
         pairs = zip(self._trees, self._inputs(x), strict=True)
         votes = np.array([tree.predict(inputs, check_input=False) for tree, inputs in pairs])
-        return votes.mean(axis=0), np.maximum(votes.var(axis=0), LEAST_VARIANCE)
+        return votes.mean(axis=0, where=voters), np.maximum(votes.var(axis=0, where=voters), LEAST_VARIANCE)
+
+    def out_of_bag(self, x: Array) -> tuple[Array, Array]:
+        """At the results, each by the trees that never saw it, if there are any."""
+        return self.at(x, ~self._seen | self._seen.all(axis=0))
 
 
 @dataclass(frozen=True)

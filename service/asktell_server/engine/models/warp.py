@@ -7,7 +7,7 @@ and the width is fitted. An infinite width leaves the losses' shape as it is.
 
 import math
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -54,6 +54,10 @@ class Excess:
     def deviation(self, sd: Array) -> Array:
         with np.errstate(over="ignore"):
             return np.minimum(sd / 2 / self.half_typical, ABSURD)
+
+    def amount(self, difference: Array) -> Array:
+        """A difference of excesses, in the losses' units."""
+        return replace(self, best=0).inverse(difference)
 
     def inverse(self, excess: Array) -> Array:
         with np.errstate(over="ignore"):

@@ -31,8 +31,11 @@ class Duel:
     def __init__(self, surrogate: Surrogate) -> None:
         self._surrogate = surrogate
 
-    def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
+    def acquisition(self, ground: Ground) -> Acquisition:
         posterior = ground.without_the_silent(self._surrogate).believing(ground.running)
-        acquisition = ground.wary(gain_over(posterior, ground.centre))
+        return ground.wary(gain_over(posterior, ground.centre))
+
+    def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
+        acquisition = self.acquisition(ground)
         pool = ground.region().search(acquisition, ground.allows, picks)
         return ground.take(pool, rate(acquisition, pool), picks), "gp"

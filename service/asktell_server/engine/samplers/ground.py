@@ -98,10 +98,11 @@ class Ground:
         others = np.vstack([self.recent, self.batch.points])
         if len(others) and self.room:
             allowed &= self.space.distances(points, others).min(axis=1) >= self.room
-        # Where runs fail, no result ever corrects the model's hopes, which outweigh even a slim chance.
-        if self.failure:
-            allowed &= self.failure.posterior.mean(points) < self.risk
-        return allowed
+        return allowed & self.works(points)
+
+    def works(self, points: Array) -> Mask | bool:
+        """Where runs fail, no result ever corrects the model's hopes, which outweigh even a slim chance."""
+        return self.failure.posterior.mean(points) < self.risk if self.failure else True
 
     def wary(self, acquisition: Acquisition) -> Acquisition:
         """Plus the log of the chance that the run gives a result."""

@@ -3,6 +3,7 @@
 import math
 from typing import Protocol
 
+from asktell_server.engine.acquisition.outlook import Acquisition
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.samplers.ground import Ground
 
@@ -12,6 +13,11 @@ class Sampler(Protocol):
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
         """Up to that many settings that the ground allows, and what proposed them."""
+
+
+class ModelSampler(Sampler, Protocol):
+    def acquisition(self, ground: Ground) -> Acquisition:
+        """What it rates a setting by."""
 
 
 def fill(sampler: Sampler, ground: Ground) -> None:

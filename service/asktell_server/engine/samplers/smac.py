@@ -1,7 +1,7 @@
 """The forest's choice, as in SMAC: a local search of the acquisition, with random settings in between."""
 
 from asktell_server.engine.acquisition.choice import Stakes, rule_of
-from asktell_server.engine.acquisition.outlook import lie_among, stepwise
+from asktell_server.engine.acquisition.outlook import Acquisition, lie_among, stepwise
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.ground import Ground
@@ -19,13 +19,22 @@ class Smac:
         self._forest = forest
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
-        space, forest, running = ground.space, self._forest, ground.running
+        space = ground.space
         if (turn + 1) % RANDOM_TURN == 0:
             pool = space.sample(8 * picks, ground.rng)
             if len(chosen := ground.first_allowed(pool, picks)):
                 return chosen, "random"
+        acquisition = self.acquisition(ground)
+        region = RoughRegion(space, ground.centre, Box.of(space), ground.rng)
+        pool = region.search(acquisition, ground.allows, picks)
+        return ground.take(pool, rate(acquisition, pool), picks), "forest"
 
-        method = ground.model.history.definition.resolved_method
+    def acquisition(self, ground: Ground) -> Acquisition:
+        forest, running, method = (
+            self._forest,
+            ground.running,
+            ground.model.history.definition.resolved_method,
+        )
         options, stand_ins = method.acquisition, forest.trees.at(running)[0]
         assert isinstance(options, parts.MarginalAcquisition)
         if isinstance(method.batch, parts.Liar):
@@ -33,8 +42,5 @@ class Smac:
         trees = forest.assuming(running, stand_ins)
         margin = forest.margin(getattr(options, "xi", 0))
         stakes = Stakes(margin, len(ground.model.history.results(0).rows), ground.at_once)
-        rule = rule_of(options, stakes, space, stand_ins.min(initial=ground.best), noise=0)
-        acquisition = ground.wary(stepwise(lambda points: rule(*trees.at(points)).value))
-        region = RoughRegion(space, ground.centre, Box.of(space), ground.rng)
-        pool = region.search(acquisition, ground.allows, picks)
-        return ground.take(pool, rate(acquisition, pool), picks), "forest"
+        rule = rule_of(options, stakes, ground.space, stand_ins.min(initial=ground.best), noise=0)
+        return ground.wary(stepwise(lambda points: rule(*trees.at(points)).value))

@@ -38,6 +38,9 @@ class Textbook:
                 break
         return take(ground, outlook, acquisition, pool, picks, lambda _, variance, __: np.log(variance)), "gp"
 
+    def acquisition(self, ground: Ground) -> Acquisition:
+        return self._acquisition(ground, self._outlook(ground), self._stakes, self._region)
+
     def _acquisition(self, ground: Ground, outlook: Outlook, stakes: Stakes, region: Region) -> Acquisition:
         return ground.wary(acquisition_of(self._options, stakes, outlook, region, ground.rng))
 

@@ -51,16 +51,16 @@ class Tradeoff:
         return self._goals.shortfalls(expected).clip(np.where(np.isnan(targets), -np.inf, CLOSE_ENOUGH))
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
-        acquisition = ground.wary(self._acquisition(ground.running))
+        acquisition = self.acquisition(ground)
         homes = self._known[self._front] if len(self._front) else self._known
         row = ground.rng.integers(len(homes)) if len(self._front) else rate(acquisition, homes).argmax()
         region = replace(ground.region(), centre=ground.space.project(homes[[row]])[0])
         pool = region.search(acquisition, ground.allows, picks)
         return ground.take(pool, rate(acquisition, pool), picks), "gp"
 
-    def _acquisition(self, running: Array) -> Acquisition:
+    def acquisition(self, ground: Ground) -> Acquisition:
         """Running trials come out as predicted. Until a setting meets the limits, only those count."""
-        goals, count, boxes = self._goals, self._goals.objectives, self._boxes
+        goals, count, boxes, running = self._goals, self._goals.objectives, self._boxes, ground.running
         posteriors, believed = [each.believing(running) for each in self._posteriors], self._expected(running)
         for point in self._shortfalls(believed[goals.met(believed)]):
             boxes = boxes.without(point)
@@ -78,4 +78,4 @@ class Tradeoff:
             terms.append(
                 hypervolume_improvement(posteriors[:count], warps[:count], goals.targets, boxes, self._doubt)
             )
-        return reduce(plus, terms)
+        return ground.wary(reduce(plus, terms))

@@ -6,10 +6,11 @@ from importlib.metadata import version
 
 from fastapi import FastAPI
 
-from asktell_server.api import problems
+from asktell_server.api import insights, problems
 from asktell_server.api.access import Access
 from asktell_server.api.monitoring import Monitoring
 from asktell_server.api.routes import router, unguarded
+from asktell_server.dashboard import pages
 from asktell_server.storage.database import Database
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.leases import Watch
@@ -27,8 +28,13 @@ def create_app(database_url: str, public: bool) -> FastAPI:
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with database, Engines(database_url) as engines, Watch(database):
-            app.state.service = Service(database, engines)
+        with (
+            database,
+            Engines(database_url) as engines,
+            Engines(database_url, background=True) as onlookers,
+            Watch(database),
+        ):
+            app.state.service = Service(database, engines, onlookers)
             yield
 
     app = FastAPI(
@@ -36,12 +42,16 @@ def create_app(database_url: str, public: bool) -> FastAPI:
         version=version("asktell"),
         description=DESCRIPTION,
         lifespan=lifespan,
+        docs_url=None,  # FastAPI's own pages load from a CDN
         redoc_url=None,
         redirect_slashes=False,  # many clients follow a redirected POST with a GET, or not at all
         generate_unique_id_function=lambda route: route.name,
     )
     app.include_router(router)
+    app.include_router(insights.router)
     app.include_router(unguarded)
+    app.include_router(pages.router)
+    app.mount("/static", pages.Assets())
     app.add_middleware(Access, keyring=Keyring(database, public))
     app.add_middleware(Monitoring)
     problems.install(app)

@@ -1,0 +1,105 @@
+// Posts forms to the API, and says what came of it.
+
+import { address, problemOf, refresh } from "./live.js";
+import { FIELDS, bodyOf, isChanged } from "./values.js";
+
+const message = document.getElementById("message");
+const count = (number, noun) => `${number} ${noun}${number === 1 ? "" : "s"}`;
+let fading;
+
+function say(text, kind = "done") {
+  clearTimeout(fading);
+  Object.assign(message, { className: kind, textContent: text });
+  if (kind === "done") fading = setTimeout(() => message.replaceChildren(), 6000);
+}
+
+const THEN = {
+  saved: () => say("Saved."),
+  asked: ({ trials, reason }) =>
+    reason ? say(`${count(trials.length, "trial")}: ${reason}.`, "notice") : say(`Here ${trials.length === 1 ? "is" : "are"} ${count(trials.length, "trial")}.`),
+  imported: ({ added, unchanged, blank, extra_columns: extra }) =>
+    say(`${count(added, "result")} added, ${unchanged} unchanged, ${blank} blank.${extra.length ? ` Kept but not modelled: ${extra.join(", ")}.` : ""}`, "notice"),
+  created: ({ name }) => location.assign(`/dashboard/${encodeURIComponent(name)}/experiments`),
+  updated: () => location.reload(),
+};
+
+/** The same request keeps its key until it is answered, so that sending it again doubles nothing. */
+function post(form, body) {
+  const file = form.querySelector("[type=file]")?.files[0];
+  const url = address(form.dataset.post);
+  const json = JSON.stringify(body);
+  if (form.sent?.json !== json || form.sent.file !== file) {
+    form.sent = { json, file, key: crypto.getRandomValues(new Uint32Array(4)).join("-") };
+  }
+  if (file) url.search = new URLSearchParams(body);
+  const headers = { "Idempotency-Key": form.sent.key, "Content-Type": file ? "application/octet-stream" : "application/json" };
+  return fetch(url, { method: "POST", headers, body: file ?? json });
+}
+
+async function submit(form, button) {
+  const own = bodyOf(form);
+  if ("changes" in form.dataset && !Object.keys(own).length) return say("Nothing has been entered or changed.", "notice");
+  const focused = document.activeElement;
+  form.inert = true;
+  try {
+    const response = await post(form, Object.assign(own, ...[form, button].map((part) => JSON.parse(part?.dataset.body ?? "{}"))));
+    if (response.status >= 500) throw new Error(await problemOf(response));
+    if (!response.ok) return say(`Nothing was saved: ${await problemOf(response)}.`, "error");
+    const reply = await response.json();
+    form.sent = null;
+    if (!("stays" in form.dataset)) form.reset();
+    THEN[form.dataset.then](reply);
+  } finally {
+    form.inert = false;
+    focused.focus({ preventScroll: true });
+  }
+  if (!["created", "updated"].includes(form.dataset.then)) await refresh();
+}
+
+addEventListener("submit", async (event) => {
+  if (!event.target.dataset.post) return;
+  event.preventDefault();
+  try {
+    await submit(event.target, event.submitter);
+  } catch (error) {
+    if (!error.field) return say(`The server did not confirm it (${error.message}). Send it again: it will count only once.`, "error");
+    error.field.setCustomValidity(error.message);
+    error.field.reportValidity();
+  }
+});
+
+addEventListener("input", ({ target }) => {
+  target.setCustomValidity("");
+  const scope = target.matches("select") && target.closest("[data-item], section");
+  for (const part of scope ? scope.querySelectorAll(":scope > [data-if]") : []) {
+    part.hidden = !part.dataset.if.split(" ").includes(target.value);
+  }
+});
+
+addEventListener("click", ({ target }) => {
+  if (target === message) message.replaceChildren();
+  if (target.matches("[data-remove]")) {
+    target.closest("[data-item]").parentElement.querySelector("[data-add]").focus();
+    target.closest("[data-item]").remove();
+  }
+  if (target.matches("[data-add]")) {
+    const template = target.previousElementSibling;
+    template.before(template.content.cloneNode(true));
+    template.previousElementSibling.querySelector("input").focus();
+  }
+});
+
+// As in a spreadsheet, Enter goes down a column. It does not save a row that is half filled in.
+addEventListener("keydown", (event) => {
+  if (event.key === "Escape") message.replaceChildren();
+  if (event.key !== "Enter" || event.isComposing || !event.target.matches("td > input")) return;
+  event.preventDefault();
+  const cell = event.target.parentElement;
+  const below = cell.parentElement.nextElementSibling?.cells[cell.cellIndex].querySelector("input");
+  (below ?? event.target.form.querySelector("button")).focus();
+});
+
+addEventListener("beforeunload", (event) => {
+  const forms = [...document.querySelectorAll("form[data-post]:not([data-stays])")];
+  if (forms.some((form) => [...form.querySelectorAll(FIELDS)].some(isChanged))) event.preventDefault();
+});
