@@ -106,6 +106,7 @@ def test_a_file_from_windows_gives_the_same_study(cli, tmp_path, suffix):
         ("a.toml", b"name = 'a'\nbudget = = 3", 1, "line 2"),
         ("a.toml", b"name = 2026-01-05", 1, "put it in quotes"),
         ("a.json", b'{"budget": 1, "budget": 2}', 1, '"budget" is given twice'),
+        ("a.toml", b"\r\n", 1, "it is empty"),
         ("a.json", b"[]", 1, "one object"),
         ("a.toml.txt", TOML.encode(), 1, ".json or .toml"),
         ("a.toml", TOML.replace("budget", "buget").encode(), 3, 'did you mean "budget"'),

@@ -12,10 +12,11 @@ import psutil
 import pytest
 
 import asktell
-from helpers import eventually, unique_name
+from helpers import LONG, eventually, unique_name
 from test_examples import block
 from test_programs import is_gone
 
+long_only = pytest.mark.skipif(not LONG, reason="starts servers of its own; set ASKTELL_LONG_TESTS=1")
 MARKUP = "<script>$a$ & \"b'"
 
 
@@ -88,24 +89,28 @@ def test_a_prediction_has_the_digits_that_tell_its_ends_apart():
     assert str(asktell.Interval(1e9 + 1, 1e9, 1e9 + 2.5)) == "1000000001 (95%: 1000000000 to 1000000002.5)"
 
 
-def test_a_private_server_is_shared_and_ends_with_its_last_client(tmp_path, monkeypatch):
+@long_only
+def test_a_private_server_ends_with_its_last_client(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "random.py").write_text("raise SystemExit('this is not the module')")
-    for name in ("URL", "TOKEN", "DATABASE", "HOST", "PORT", "WORKERS", "LOG_LEVEL"):
-        monkeypatch.setenv(f"ASKTELL_{name}", "für einen anderen")
-    name = "~my 100%41 studies?#é.db"
-    with asktell.local(name) as client:
-        with asktell.local(tmp_path / name) as again:
-            assert again.url == client.url
-            again.create_study("kept", {"x": [1, 2]}, minimize="loss")
-        assert [study.name for study in client.studies()] == ["kept"]
+    with asktell.local("~my studies.db") as client:
+        client.create_study("kept", {"x": [1, 2]}, minimize="loss")
         assert client.url in repr(client)
-    assert {path.name for path in tmp_path.iterdir()} == {name, "random.py"}  # so its log is folded in
+    assert [path.name for path in tmp_path.iterdir()] == ["~my studies.db"]  # so its log is folded in
 
 
+@long_only
 def test_a_private_server_that_cannot_start_says_why(tmp_path):
     with pytest.raises(asktell.Unavailable, match=r"folder .*missing does not exist"):
         asktell.local(tmp_path / "missing" / "studies.db")
+
+
+@long_only
+def test_a_deleted_file_gives_a_fresh_start(tmp_path):
+    with asktell.local(tmp_path / "studies.db") as before:
+        before.create_study("old", {"x": [1, 2]}, minimize="loss")
+        (tmp_path / "studies.db").unlink()
+        with asktell.local(tmp_path / "studies.db") as after:
+            assert after.studies() == []
 
 
 def test_without_the_server_local_says_what_to_install(tmp_path, monkeypatch):
@@ -115,9 +120,16 @@ def test_without_the_server_local_says_what_to_install(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(os.name == "nt", reason="needs signals")
-def test_the_pages_private_server_outlives_an_interrupt_but_not_python(tmp_path):
-    interrupted = """
+def test_the_pages_private_server_is_shared_and_outlives_an_interrupt_but_not_python(tmp_path):
+    """In a folder and an environment that are both awkward."""
+    (folder := tmp_path / "100%41 of ~é?#").mkdir()
+    (folder / "random.py").write_text("raise SystemExit('this is not the module')")
+    settings = ("URL", "TOKEN", "DATABASE", "HOST", "PORT", "WORKERS", "LOG_LEVEL")
+    environment = os.environ | {f"ASKTELL_{name}": "für einen anderen" for name in settings}
+    later = """
 import os, signal, time
+with asktell.local(os.path.abspath("studies.db")) as again:
+    assert again.url == client.url
 try:
     os.killpg(0, signal.SIGINT)
     time.sleep(60)
@@ -125,13 +137,12 @@ except KeyboardInterrupt:
     print("completed:", study.counts()["completed"], flush=True)
     input()
 """
-    script = block("python", "asktell.local", "docs/python.md") + interrupted
+    command = [sys.executable, "-P", "-c", block("python", "asktell.local", "docs/python.md") + later]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(
-        [sys.executable, "-c", script], cwd=tmp_path, start_new_session=True, **pipes
-    ) as python:
+    with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **pipes) as python:
         assert next(line for line in python.stdout if line.startswith("completed:")) == "completed: 10\n"
         family = psutil.Process(python.pid).children(recursive=True)
-        assert any("serve" in each.cmdline() for each in family)
+        assert sum("serve" in each.cmdline() for each in family) == 1
         python.send_signal(signal.SIGKILL)
         eventually(lambda: all(is_gone(each.pid) for each in family))
+    assert {path.name for path in folder.iterdir()} == {"studies.db", "random.py"}

@@ -87,7 +87,8 @@ class Connection:
         query = {name: value for name, value in (query or {}).items() if value is not None}
         patience = self.retry_for if self._has_answered else min(self.retry_for, self.first_contact)
         timeout = httpx.Timeout(self.timeout, connect=min(self.timeout, self.connect_timeout))
-        first_failure, pause, warned = None, 0.05, False
+        first_failure = None if self._has_answered else time.monotonic()  # it may never have been there
+        pause, warned = 0.05, False
         while True:
             try:
                 response = self._client().request(

@@ -40,7 +40,7 @@ REMEDIES = {
     r"GET /studies lists them$": "'asktell list' shows them",
     r'"state": "(failed|cancelled)"': r"--\1",
     r"\bmove it to (param|fidelity)s?$": r"give it with --\1",
-    r"\bsend 'Authorization: Bearer TOKEN', or ": "",
+    r"\bsend 'Authorization: Bearer TOKEN'.*": "set ASKTELL_TOKEN",
     r'(?<= )(decimal|encoding|lookalikes|sheet)=(?=["\w])': r"--\1 ",
 }
 

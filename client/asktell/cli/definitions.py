@@ -22,6 +22,8 @@ def read_definition(file: str) -> dict[str, Any]:
         raise ValueError(f"the name {file} does not say what it holds; end it in .json or .toml")
     try:
         text = content_of(file).decode("utf-8-sig")
+        if not text.strip():
+            raise ValueError("it is empty")
         if kind == "TOML":
             text = json.dumps(tomllib.loads(text), default=_no_dates)
         definition = json.loads(text, object_pairs_hook=_distinct)
