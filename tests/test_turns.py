@@ -26,7 +26,7 @@ def four_settings(database):
 
 def test_queued_asks_share_a_fit(database):
     async def sixteen():
-        service = Service(database, engines)
+        service = Service(database, engines, onlookers=None)
         async with anyio.create_task_group() as group:
             for _ in range(16):
                 group.start_soon(service.ask, "s", Ask())

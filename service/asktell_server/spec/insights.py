@@ -103,9 +103,9 @@ class Check(BaseModel):
 class Headroom(BaseModel):
     """By how much the best possible setting beats the best that was run, if the model is right."""
 
-    expected: float
-    high: float = Field(description="It is less, with a chance of 95%.")
-    share: float = Field(description="`expected`, over the distance from the best result to a typical one.")
+    expected: float = Field(description="The median.")
+    high: float = Field(description="The model gives less than this a chance of 95%.")
+    share: float = Field(description="`high`, over the distance from the best result to a typical one.")
 
 
 class Diagnostics(BaseModel):

@@ -4,9 +4,9 @@ import numpy as np
 
 from asktell_server.engine.acquisition.draws import CANDIDATES, Draws
 from asktell_server.engine.acquisition.outlook import Outlook
-from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.samplers.ground import Ground
+from asktell_server.engine.samplers.tradeoff import FURTHEST
 from asktell_server.spec.insights import Headroom
 
 DRAWS = 512
@@ -25,9 +25,10 @@ def headroom(ground: Ground, surrogate: Surrogate, column: int) -> Headroom:
 
     draws = Draws(outlook, np.vstack([ground.centre, pool]))
     values = draws.means + model.doubt * (draws.values(DRAWS, rng) - draws.means)
-    excesses: Array = surrogate.warp.inverse(values).clip(max=surrogate.excess.ceiling)
+    excesses = surrogate.warp.inverse(values).clip(max=surrogate.excess.ceiling)
     if not np.isnan(target := goals.targets[column]):
-        excesses = abs(excesses - surrogate.excess.uncut(target).clip(-1e9, 1e9))
-    gains = excesses[0] - excesses.min(axis=0)
-    expected, high = surrogate.excess.amount(np.array([gains.mean(), np.quantile(gains, 0.95)]))
-    return Headroom(expected=expected, high=max(high, expected), share=gains.mean())
+        excesses = abs(excesses - surrogate.excess.uncut(target).clip(-FURTHEST, FURTHEST))
+    # A mean would follow the few draws in which some far corner is best.
+    gains = np.quantile(excesses[0] - excesses.min(axis=0), [0.5, 0.95])
+    expected, high = surrogate.excess.amount(gains)
+    return Headroom(expected=expected, high=high, share=gains[1])
