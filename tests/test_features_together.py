@@ -154,7 +154,8 @@ def run(database, snapshots, study, features, rng):
         if step == 1 and "correction" in features:
             telling.correct(database, TAG, 2, Correct(excluded=True, params={X: 1.5}))
         if step == 1 and "update" in features:
-            study["parameters"][:3] = real(X, 0.1, 0.9), real(Y), categorical(KIND, [*KINDS, "new"])
+            bounds = (-0.1, 1.1) if "candidates" in features else (0.1, 0.9)
+            study["parameters"][:3] = real(X, *bounds), real(Y), categorical(KIND, [*KINDS, "new"])
             request = Update(parameters=study["parameters"])
             assert updating.commit(database, TAG, request, updating.draft(snapshots, TAG, request))
 
@@ -168,7 +169,7 @@ def refusal_of(features):
 
 
 def groups_to_run():
-    """Every pair takes ten minutes, so the quick form runs each feature once, with up to three others."""
+    """Every pair takes minutes, so the quick form runs each feature once, with up to three others."""
     if LONG:
         return [pair for pair in combinations(FEATURES, 2) if not refusal_of(pair)]
     groups = []
@@ -178,7 +179,7 @@ def groups_to_run():
             group.append(name)
         else:
             groups.append([name])
-    return groups
+    return [*groups, ["absurd result", "log"]]  # its axes reach the largest floats
 
 
 def test_a_refusal_gives_a_remedy():

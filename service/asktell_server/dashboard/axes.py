@@ -13,6 +13,7 @@ Json = dict[str, Any]
 
 DECADES = 2.5  # that positive values must span to get a log axis
 ABSURD = 20  # times the spread of most values: any beyond that are drawn at the edge
+LARGEST = 1e300  # leaves room for margins, which would overflow
 MOST_WORDS = 24
 
 
@@ -25,15 +26,20 @@ def _titled(title: str, **layout: Any) -> Json:
     return layout | {"title": {"text": text(title)}} if title else layout
 
 
+def _drawable(value: float) -> float:
+    return min(max(value, -LARGEST), LARGEST)
+
+
 class NumberAxis:
     def __init__(self, title: str, low: float, high: float, log: bool) -> None:
+        low, high = _drawable(low), _drawable(high)
         self._title, self._log, self.ticks = title, log, (low, high)
         self._low, self._high = self._stretched(low), self._stretched(high)
 
     @classmethod
     def around(cls, title: str, values: Iterable[float], also: Iterable[float] = ()) -> Self:
         """For measured values. It makes some room for more, such as a band or a limit."""
-        rising = sorted(values) or [0.0]
+        rising = sorted(map(_drawable, values)) or [0.0]
         tenth = (len(rising) + 7) // 10
         lower, upper = rising[tenth], rising[-1 - tenth]
         log = 0 < rising[0] < upper / 10**DECADES
