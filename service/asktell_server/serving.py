@@ -20,7 +20,7 @@ from asktell_server.app import create_app
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.studies import tokens
-from asktell_server.studies.engines import after_the_parent
+from asktell_server.studies.engines import after_the_parent, collect_less_often
 
 KEEP_ALIVE_SECONDS = 75  # well past httpx's 5, or both ends close an idle connection at once and race
 SHUTDOWN_SECONDS = 20  # for the requests in progress
@@ -78,6 +78,7 @@ def _application(database_url: str, public: bool) -> FastAPI:
     """Runs in each process that serves."""
     after_the_parent(lambda: signal.raise_signal(signal.SIGTERM))
     sys.setswitchinterval(0.001)  # small requests wait less for the thread of a large one
+    collect_less_often()
     return create_app(database_url, public)
 
 

@@ -96,9 +96,8 @@ class WordAxis:
         count = len(self.ticks)
         places = range(0, count, math.ceil(count / MOST_WORDS) or 1)
         words = [text(exactly(self.ticks[place]), 14) for place in places]
-        return _titled(
-            self._title, tickvals=[*places], ticktext=words, range=[-0.5, count - 0.5], showgrid=False
-        )
+        ticks = {"tickvals": [*places], "ticktext": words, "ticklabeloverflow": "allow"}
+        return _titled(self._title, range=[-0.5, count - 0.5], showgrid=False, **ticks)
 
     def place(self, value: Scalar | None) -> float | None:
         return self._places.get(identity(value))

@@ -44,6 +44,11 @@ def glance(snapshots: Snapshots, study: Study, query: StudyQuery) -> Context:
     return {
         "best": best,
         "tradeoffs": ranked[:: len(ranked) // ROWS + 1],
+        "spans": {
+            each.name: [trial.values[each.name] for trial in best.observed]
+            for each in study.objectives
+            if best.observed
+        },
         "pending": pending,
         "charged": int(history.trials.charged.sum()),
         "fidelity_spent": float(history.runs.costs.sum()),

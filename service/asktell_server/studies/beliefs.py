@@ -51,10 +51,9 @@ def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
 
 
 def no_model(definition: Definition) -> Conflict:
-    study = f"study {show(definition.name)}"
     if (surrogate := definition.resolved_method.surrogate.type) in ("none", "tpe"):
-        return Conflict(f'{study} has the surrogate {show(surrogate)}; predicting needs a "gp" or a "forest"')
+        return Conflict(f'the surrogate is {show(surrogate)}; predicting needs a "gp" or a "forest"')
     needed = "a comparison" if definition.by_preference else "at least two results"
     if definition.rungs:
         needed = f"more results at the fidelity {definition.rungs[-1]}"
-    return Conflict(f"{study} has no model yet; tell {needed} first")
+    return Conflict(f"there is no model yet; tell {needed} first")

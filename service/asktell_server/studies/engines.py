@@ -3,6 +3,7 @@
 Heavy imports are put off, so that `preload` can start on them while the server is still doing its own.
 """
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -121,6 +122,7 @@ def _work(pipe: Connection, database_url: str | Path, background: bool) -> None:
         else:
             os.setsid()
     after_the_parent(lambda: os._exit(0))
+    collect_less_often()
     threadpool_limits(1)  # the matrices are small: more BLAS threads only slow them
     with Database(database_url) as database, suppress(EOFError, ConnectionError):
         snapshots = Snapshots(database)
@@ -134,6 +136,12 @@ def _outcome(snapshots: "Snapshots", use_case: Callable[..., Any], *arguments: A
     except Exception as error:
         error.add_note(traceback.format_exc())  # a traceback does not survive the pipe
         return error
+
+
+def collect_less_often() -> None:
+    """Or half the time of loading many trials goes to searching them, and every module, for cycles."""
+    gc.freeze()
+    gc.set_threshold(10_000)
 
 
 def after_the_parent(act: Callable[[], None]) -> None:

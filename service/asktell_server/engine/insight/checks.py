@@ -9,6 +9,7 @@ from asktell_server.engine.models.training import SHOCK, Surrogate
 from asktell_server.spec.insights import Check
 
 FEWEST = 6  # results, for one of them to stand out
+MISS = 1.0  # deviation of all results: a smaller miss is more often the model's
 APART = 3.0  # times the range of all the others
 
 
@@ -28,7 +29,7 @@ def checks(model: Model, outcome: str) -> list[Check]:
     set_aside = np.isin(rows, ignored)
     suspect = set_aside | _far_better(losses)
     if isinstance(surrogate, Surrogate) and len(rows) >= FEWEST:  # trees often agree and are wrong
-        suspect |= abs(surrogate.standardize(losses) - mean) > SHOCK * np.sqrt(variance)
+        suspect |= abs(surrogate.standardize(losses) - mean) > (SHOCK * np.sqrt(variance)).clip(MISS)
     predictions = intervals(sign * surrogate.losses(mean, variance, MEDIAN_AND_INTERVAL))
     return [
         Check(
