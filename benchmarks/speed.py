@@ -38,6 +38,18 @@ def in_turns(studies: list[Timed], rounds: int) -> np.ndarray:
     return np.mean([[study.round() for study in studies] for _ in range(rounds)], axis=0)
 
 
+def print_beside(peers: list[str]) -> None:
+    for results in (30, 100):
+        ours, *others = in_turns([Timed(name, results) for name in ("asktell", *peers)], 5)
+        for peer, theirs in zip(peers, others, strict=True):
+            print(f"{results} results: {ours:.0f} ms, {peer} {theirs:.0f} ms: {theirs / ours:.0f} times")
+
+
+def megabytes(server: ServerProcess) -> float:
+    parent = psutil.Process(server.process.pid)
+    return sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True))) / 2**20
+
+
 def print_speed(server: ServerProcess) -> None:
     for results in (30, 100, 300, 1000):
         ours, theirs = in_turns([Timed(name, results) for name in ("asktell", "optuna_gp")], 12)
@@ -53,8 +65,7 @@ def print_speed(server: ServerProcess) -> None:
 
     small, large = Timed("asktell", 1000), Timed("asktell", 10_000)
     thousand, ten_thousand = in_turns([small, large], 30)
-    parent = psutil.Process(server.process.pid)
-    memory = sum(each.memory_info().rss for each in (parent, *parent.children(recursive=True))) / 2**20
+    memory = megabytes(server)
     print(
         f"10,000 results: {ten_thousand:.0f} ms, {ten_thousand / thousand:.1f} times 1,000; {memory:.0f} MB"
     )

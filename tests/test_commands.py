@@ -17,7 +17,7 @@ from asktell_server.spec.roles import Grant, Role
 from asktell_server.storage.database import Database
 from asktell_server.studies.tokens import create_token
 from helpers import LONG, ROOT, Api, Study, categorical, definition, goals, ordinal, real, unique_name, whole
-from test_examples import block
+from manual import block
 
 TOML = block("toml", "paint", "docs/cli.md")
 LOTS = ["007", 7, 1, "1", True, "true", "a=b", 2.5, "1.0", " wide ", "水"]

@@ -68,7 +68,10 @@ def test_the_dockerfiles_steps_give_a_healthy_server(postgres):
                 assert subprocess.run(check, **image).returncode == 0
                 token = Path(root, "data/asktell.token")
                 assert token.stat().st_uid == image["user"]
-                assert Api(f"http://127.0.0.1:{port}", token.read_text().strip()).create().ask()
+                api = Api(f"http://127.0.0.1:{port}", token.read_text().strip())
+                assert api.create().ask()
+                for path in ("/", "/static/dashboard.css", "/static/plotly.min.js"):
+                    assert api.get(path).status_code == 200
             finally:
                 server.terminate()
         assert subprocess.run(check, capture_output=True, **image).returncode == 1

@@ -1,4 +1,4 @@
-"""The examples and the README run as written."""
+"""The examples run as written."""
 
 import os
 import re
@@ -27,11 +27,6 @@ def optimize_table(path, *options):
     return python("examples/optimize_table.py", path, "--maximize", "yield", *options)
 
 
-def block(language, containing, page="README.md"):
-    blocks = re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL)
-    return next(each for each in blocks if containing in each)
-
-
 def test_the_demo():
     ended = python("examples/demo.py")
     assert "60/60" in ended.stderr
@@ -44,20 +39,6 @@ def test_the_textbook_runs(tmp_path):
     assert balanced < 0.003 < min(timid, bold), ended.stdout
     assert float(re.search(r"EI on Hartmann-3: median best (\S+)", ended.stdout)[1]) >= 3.76
     assert {path.name for path in tmp_path.iterdir()} == {"trap.png", "hartmann.png"}
-
-
-@pytest.mark.skipif(not shutil.which("curl"), reason="curl is not installed")
-def test_the_readmes_curl_calls(server):
-    script = block("sh", "curl").replace("localhost:8000", server.url)
-    ended = subprocess.run(
-        script, shell=True, capture_output=True, text=True, env=os.environ | {"no_proxy": "*"}
-    )
-    assert '"state":"completed"' in ended.stdout, ended.stdout
-
-
-def test_the_readmes_python(server):
-    ended = python("-c", block("python", "create_study"), env=os.environ | {"ASKTELL_URL": server.url})
-    assert "Recommended: trial" in ended.stdout, ended.stderr
 
 
 def test_the_dask_example(server, api):
@@ -98,22 +79,6 @@ def test_real_reaction_yields():
     assert float(re.search(r"Mean best yield in 2 of 2 studies: ([\d.]+)", ended.stdout)[1]) > 75, (
         ended.stdout
     )
-
-
-def test_the_training_pages_python(server):
-    ended = python(
-        "-c", block("python", "Fidelity", "docs/training.md"), env=os.environ | {"ASKTELL_URL": server.url}
-    )
-    assert "fidelity 27" in ended.stdout, ended.stderr
-
-
-def test_the_lab_pages_python(server, tmp_path):
-    script, environment = block("python", "glaze", "docs/lab.md"), os.environ | {"ASKTELL_URL": server.url}
-    ended = subprocess.run(
-        [sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert "Imported(added=6, unchanged=0, blank=0" in ended.stdout, ended.stderr
-    assert "Recommended: trial" in ended.stdout
 
 
 def test_the_digits_example():

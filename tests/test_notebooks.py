@@ -13,7 +13,7 @@ import pytest
 
 import asktell
 from helpers import LONG, eventually, unique_name
-from test_examples import block
+from manual import block
 from test_programs import is_gone
 
 long_only = pytest.mark.skipif(not LONG, reason="starts servers of its own; set ASKTELL_LONG_TESTS=1")
