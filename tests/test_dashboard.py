@@ -3,6 +3,7 @@
 import csv
 import os
 import re
+from unittest.mock import ANY
 from urllib.parse import quote
 
 import pytest
@@ -135,6 +136,43 @@ def test_a_campaign_through_the_pages_alone(page, api, tmp_path):
     assert study.get()["parameters"][1]["values"] == ["water", "1,4-dioxane", "007"]
     assert [trial["values"].get("yield") for trial in study.trials()] == [*measured[:5], None, *measured[5:]]
     assert study.trials()[0]["params"] == study.trials()[0]["planned"]
+
+
+def test_bounds_and_values_change_and_all_else_stays(page, api):
+    study = api.create(
+        real("heat", 20, 120, step=0.5, per_batch=True),
+        categorical("solvent", ["water", "a, b", "007"], retired=["benzene", "ether"]),
+        ordinal("size", ["S", "L"], retired=["M"], order=["S", "M", "L"]),
+        ordinal("nozzle", [0.2, 0.8], log=True, when={"size": ["L"]}),
+        categorical("lid", [True, 1], descriptors={"true": [0], "1": [1]}),
+        {"name": "hours", "type": "float", "context": True},
+    )
+    heat, solvent, size, nozzle, *others = study.get()["parameters"]
+    visit(page, study)
+    follow(page, "Change bounds and values")
+    fill(page.get_by_role("group", name="heat"), To="150", Step="")
+    fill(page.get_by_role("group", name="solvent"), Add="1,4-dioxane, 12")
+    fill(page.get_by_role("group", name="nozzle"), Add="0,4")
+    for value in ("water", "ether", "M"):
+        page.get_by_label(value, exact=True).click()
+    with page.expect_navigation():
+        press(page, "Save the changes")
+    changed = [
+        heat | {"high": 150, "step": None},
+        solvent | {"values": ["a, b", "007", "ether", "1,4-dioxane", "12"], "retired": ["benzene", "water"]},
+        size | {"values": ["S", "M", "L"], "retired": [], "order": ANY},
+        nozzle | {"values": [0.2, 0.8, 0.4]},
+        *others,
+    ]
+    assert study.get()["parameters"] == changed
+
+    # A page from before another's update must not undo it.
+    visit(page, study, "/parameters")
+    study.update(budget=9)
+    fill(page, To="99")
+    press(page, "Save the changes")
+    expect(page.get_by_role("alert")).to_contain_text("Load the page again")
+    assert study.get()["parameters"] == changed
 
 
 def test_a_tasting_on_a_tablet_in_the_dark(browser, server, api):

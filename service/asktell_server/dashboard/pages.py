@@ -92,7 +92,10 @@ async def overview_page(service: Served, request: Request, name: Name) -> Respon
 
 @router.get("/dashboard/{name}/{tab}", openapi_extra=READER)
 async def tab_page(
-    service: Served, request: Request, name: Name, tab: Literal["experiments", "model", "trials"]
+    service: Served,
+    request: Request,
+    name: Name,
+    tab: Literal["experiments", "model", "trials", "parameters"],
 ) -> Response:
     return await _study_page(service, request, name, tab)
 

@@ -1,6 +1,6 @@
 // Posts forms to the API, and says what came of it.
 
-import { address, problemOf, refresh } from "./live.js";
+import { OUTDATED, address, isCurrent, problemOf, refresh } from "./live.js";
 import { FIELDS, bodyOf, isChanged } from "./values.js";
 
 const message = document.getElementById("message");
@@ -20,7 +20,7 @@ const THEN = {
   imported: ({ added, unchanged, blank, extra_columns: extra }) =>
     say(`${count(added, "result")} added, ${unchanged} unchanged, ${blank} blank.${extra.length ? ` Kept but not modelled: ${extra.join(", ")}.` : ""}`, "notice"),
   created: ({ name }) => location.assign(`/dashboard/${encodeURIComponent(name)}/experiments`),
-  updated: () => location.reload(),
+  updated: () => location.assign(document.querySelector(".tabs a").pathname),
 };
 
 /** The same request keeps its key until it is answered, so that sending it again doubles nothing. */
@@ -42,11 +42,13 @@ async function submit(form, button) {
   const focused = document.activeElement;
   form.inert = true;
   try {
+    // An update replaces whole fields, so from an old page it would undo another's. One that is sent again has been checked.
+    if (form.dataset.then === "updated" && !form.sent && !(await isCurrent())) return say(OUTDATED, "error");
     const response = await post(form, Object.assign(own, ...[form, button].map((part) => JSON.parse(part?.dataset.body ?? "{}"))));
     if (response.status >= 500) throw new Error(await problemOf(response));
-    if (!response.ok) return say(`Nothing was saved: ${await problemOf(response)}.`, "error");
-    const reply = await response.json();
+    const reply = response.ok ? await response.json() : await problemOf(response);
     form.sent = null;
+    if (!response.ok) return say(`Nothing was saved: ${reply}.`, "error");
     if (!("stays" in form.dataset)) form.reset();
     THEN[form.dataset.then](reply);
   } finally {

@@ -5,6 +5,7 @@ import { showTimes, swap } from "./swap.js";
 
 const PAUSE = 1500; // milliseconds between two looks, at least
 const REST = 4; // times what the last look took, so that a busy study costs its server little
+export const OUTDATED = "The study was changed or deleted. Load the page again.";
 const study = document.getElementById("study")?.dataset;
 const list = document.getElementById("studies");
 const controls = document.getElementById("controls");
@@ -78,15 +79,19 @@ function report(state, text) {
   if (connection.textContent !== text) Object.assign(connection, { className: state, textContent: text });
 }
 
+/** Reads the stamps anew. False if the study is no longer defined as this page shows it. */
+export async function isCurrent() {
+  const query = new URLSearchParams(study ? { study: study.study } : {});
+  stamps = new Map(Object.entries(await (await get(`/dashboard?${query}`)).json()));
+  if (!study || stamps.get(study.study)?.includes(study.version)) return true;
+  stamps.clear();
+  return false;
+}
+
 export async function refresh() {
   try {
     const before = stamps.size && stamps;
-    const query = new URLSearchParams(study ? { study: study.study } : {});
-    stamps = new Map(Object.entries(await (await get(`/dashboard?${query}`)).json()));
-    if (study && !stamps.get(study.study)?.includes(study.version)) {
-      stamps.clear();
-      return report("stale", "The study was changed or deleted. Load the page again.");
-    }
+    if (!(await isCurrent())) return report("stale", OUTDATED);
     if (list) await followList(before);
     await loadAll();
     report("live", "Live");

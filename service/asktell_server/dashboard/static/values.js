@@ -16,8 +16,10 @@ function number(typed) {
 }
 
 // A bare comma stays, as in 1,4-dioxane or 0,5.
+const split = (text) => text.split(/,\s|[;，、；]/).map((item) => item.trim()).filter(Boolean);
+
 function items(text) {
-  const found = text.split(/,\s|[;，、；]/).map((item) => item.trim()).filter(Boolean);
+  const found = split(text);
   if (found.length < 2) throw new Error("List at least two, with a comma and a space between them.");
   return found;
 }
@@ -39,12 +41,15 @@ export function isChanged(field) {
   return field.selectedIndex !== Math.max([...field.options].findIndex((option) => option.defaultSelected), 0);
 }
 
-/** Null if it is empty. */
+/** Null if it is empty. A field with [data-adds] gives items for a list that it shares with others. */
 function valueOf(field) {
-  if (field.type === "checkbox") return field.checked;
+  const adds = "adds" in field.dataset;
+  if (field.type === "checkbox") return adds ? (field.checked ? [JSON.parse(field.value)] : []) : field.checked;
   const text = field.value.trim();
+  const read = KINDS[field.dataset.kind ?? "text"];
   try {
-    return text ? KINDS[field.dataset.kind ?? "text"](text) : field.name === '["note"]' && isChanged(field) ? "" : null;
+    if (adds) return split(text).map(read);
+    return text ? read(text) : field.name === '["note"]' && isChanged(field) ? "" : null;
   } catch (error) {
     throw Object.assign(error, { field });
   }
@@ -53,7 +58,7 @@ function valueOf(field) {
 function put(target, [step, ...rest], value) {
   if (step === undefined) return Object.assign(target, value);
   if (rest.length) put((target[step] ??= Object.create(null)), rest, value); // a name may be "constructor"
-  else target[step] = value;
+  else target[step] = Array.isArray(value) ? [...(target[step] ?? []), ...value] : value;
 }
 
 /**
@@ -65,12 +70,13 @@ export function bodyOf(form) {
   const rows = new Map();
   const changesOnly = "changes" in form.dataset;
   const fields = [...form.querySelectorAll(FIELDS)].filter((field) => !field.closest("[hidden]"));
-  const whole = fields.filter((field) => field.closest("[data-whole]")); // a list that is replaced as one
+  const isWhole = (field) => field.closest("[data-whole]"); // in a list that is replaced as one
+  const wholeChanged = fields.filter(isWhole).some(isChanged);
   for (const field of fields) {
     const row = field.closest("[data-item]");
     const value = valueOf(field);
-    const wanted = whole.includes(field)
-      ? whole.some(isChanged)
+    const wanted = isWhole(field)
+      ? wholeChanged
       : changesOnly
         ? isChanged(field) && (value !== null || field.defaultValue)
         : value !== null && (!row || [...row.querySelectorAll(FIELDS)].some(isChanged));
