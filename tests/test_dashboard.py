@@ -138,6 +138,26 @@ def test_a_campaign_through_the_pages_alone(page, api, tmp_path):
     assert study.trials()[0]["params"] == study.trials()[0]["planned"]
 
 
+def test_columns_are_pasted_and_a_gap_is_pointed_out(page, api):
+    study = api.create(objectives=goals(gain="maximize", cost="minimize"))
+    study.ask(3)
+    page.context.grant_permissions(["clipboard-read", "clipboard-write"])
+    visit(page, study, "/experiments")
+
+    def paste(text):
+        page.evaluate("text => navigator.clipboard.writeText(text)", text)
+        page.get_by_label("gain of trial 2").press("ControlOrMeta+V")
+
+    for misfit in ("1\n2\n3", "1\t2\t3"):
+        paste(misfit)
+        expect(page.get_by_role("alert")).to_contain_text("Nothing was pasted")
+        page.keyboard.press("Escape")
+    paste("68,4\t3\r\n70\t\r\n")
+    press(page, "Save results")
+    expect(page.get_by_role("alert")).to_contain_text("missing in trial 3.")
+    assert [trial["values"] for trial in study.trials()] == [{}, {"gain": 68.4, "cost": 3}, {"gain": 70}]
+
+
 def test_bounds_and_values_change_and_all_else_stays(page, api):
     study = api.create(
         real("heat", 20, 120, step=0.5, per_batch=True),

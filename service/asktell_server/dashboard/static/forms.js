@@ -15,6 +15,12 @@ function say(text, kind = "done") {
 
 const THEN = {
   saved: () => say("Saved."),
+  told({ trials }, form) {
+    const outcomes = JSON.parse(form.dataset.outcomes);
+    const lacking = trials.filter(({ state, values }) => state === "completed" && !outcomes.every((name) => Object.hasOwn(values, name)));
+    if (!lacking.length) return THEN.saved();
+    say(`Saved, but an outcome is missing in trial ${lacking.map(({ id }) => id).join(", ")}. Add it later, under Trials.`, "notice");
+  },
   asked: ({ trials, reason }) =>
     reason ? say(`${count(trials.length, "trial")}: ${reason}.`, "notice") : say(`Here ${trials.length === 1 ? "is" : "are"} ${count(trials.length, "trial")}.`),
   imported: ({ added, unchanged, blank, extra_columns: extra }) =>
@@ -50,7 +56,7 @@ async function submit(form, button) {
     form.sent = null;
     if (!response.ok) return say(`Nothing was saved: ${reply}.`, "error");
     if (!("stays" in form.dataset)) form.reset();
-    THEN[form.dataset.then](reply);
+    THEN[form.dataset.then](reply, form);
   } finally {
     form.inert = false;
     focused.focus({ preventScroll: true });
@@ -91,14 +97,30 @@ addEventListener("click", ({ target }) => {
   }
 });
 
+function fieldBeside(field, down, right) {
+  const row = field.closest("tbody").rows[field.closest("tr").sectionRowIndex + down];
+  return row?.cells[field.parentElement.cellIndex + right]?.querySelector("input");
+}
+
 // As in a spreadsheet, Enter goes down a column. It does not save a row that is half filled in.
 addEventListener("keydown", (event) => {
   if (event.key === "Escape") message.replaceChildren();
   if (event.key !== "Enter" || event.isComposing || !event.target.matches("td > input")) return;
   event.preventDefault();
-  const cell = event.target.parentElement;
-  const below = cell.parentElement.nextElementSibling?.cells[cell.cellIndex].querySelector("input");
-  (below ?? event.target.form.querySelector("button")).focus();
+  (fieldBeside(event.target, 1, 0) ?? event.target.form.querySelector("button")).focus();
+});
+
+// A block from a spreadsheet fills the fields below and to the right. One that does not fit is probably misplaced.
+addEventListener("paste", (event) => {
+  const text = event.clipboardData.getData("text/plain").replace(/\r?\n$/, "");
+  if (!event.target.matches("td > input") || !/[\t\n]/.test(text)) return;
+  event.preventDefault();
+  const block = text.split(/\r?\n/).map((line) => line.split("\t"));
+  const fills = block.flatMap((line, down) => line.map((value, right) => [fieldBeside(event.target, down, right), value]));
+  if (fills.some(([field]) => !field)) {
+    return say(`Nothing was pasted: a block of ${count(block.length, "row")} and ${count(block[0].length, "column")} does not fit from here.`, "error");
+  }
+  for (const [field, value] of fills) Object.assign(field, { value }).setCustomValidity("");
 });
 
 addEventListener("beforeunload", (event) => {
