@@ -12,6 +12,7 @@ from asktell_server.spec.parameters import CategoricalParameter, OrdinalParamete
 Json = dict[str, Any]
 
 DECADES = 2.5  # that positive values must span to get a log axis
+DECADES_MINIMIZED = 1  # since a plain axis squeezes the best of them together
 ABSURD = 20  # times the spread of most values: any beyond that are drawn at the edge
 LARGEST = 1e300  # leaves room for margins, which would overflow
 MOST_WORDS = 24
@@ -37,12 +38,14 @@ class NumberAxis:
         self._low, self._high = self._stretched(low), self._stretched(high)
 
     @classmethod
-    def around(cls, title: str, values: Iterable[float], also: Iterable[float] = ()) -> Self:
+    def around(
+        cls, title: str, values: Iterable[float], also: Iterable[float] = (), minimized: bool = False
+    ) -> Self:
         """For measured values. It makes some room for more, such as a band or a limit."""
         rising = sorted(map(_drawable, values)) or [0.0]
         tenth = (len(rising) + 7) // 10
         lower, upper = rising[tenth], rising[-1 - tenth]
-        log = 0 < rising[0] < upper / 10**DECADES
+        log = 0 < rising[0] < upper / 10 ** (DECADES_MINIMIZED if minimized else DECADES)
         reach = ABSURD * (upper - lower) if upper > lower else math.inf
         sane = [value for value in rising if lower - reach <= value <= upper + reach * (1e6 if log else 1)]
         low, high = sane[0], sane[-1]
@@ -58,7 +61,11 @@ class NumberAxis:
         margin = (0.05 * self._high - 0.05 * self._low) or 0.05 * abs(self._low) or 0.5
         ends, kind = [self._low - margin, self._high + margin], "log" if self._log else "linear"
         decades = self._high - self._low if self._log else 0
-        steps = {"dtick": math.ceil(decades / 6)} if decades >= 2 else {"nticks": 7}
+        steps: Json = {"nticks": 7}
+        if decades >= 2.5:
+            steps = {"dtick": math.ceil(decades / 6)}
+        elif decades >= 0.9:  # left alone, Plotly labels 20 and 50 as 2 and 5
+            steps = {"dtick": "D2", "tickformat": "~g"}
         return _titled(self._title, type=kind, range=ends, **steps)
 
     def place(self, value: Any) -> float | None:

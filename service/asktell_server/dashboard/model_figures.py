@@ -6,7 +6,7 @@ from typing import Any
 
 from asktell_server.dashboard.axes import Json, NumberAxis, WordAxis, parameter_axis, text
 from asktell_server.dashboard.numbers import amount, estimate, setting
-from asktell_server.dashboard.plotting import FEW, dots, figure, rule, trace
+from asktell_server.dashboard.plotting import FEW, dots, figure, is_minimized, rule, trace
 from asktell_server.spec.fields import Params
 from asktell_server.spec.insights import Contour, Diagnostics, Slice, Slices
 from asktell_server.spec.replies import Interval, Study
@@ -30,7 +30,7 @@ def slices(study: Study, found: Slices) -> list[Json]:
     intervals = [interval for each in found.slices for interval in each.predictions if interval]
     measured = [point.values[found.outcome] for point in found.sample if found.outcome in point.values]
     ends = [end for interval in intervals for end in (interval.low, interval.high)]
-    y = NumberAxis.around("", measured or ends, ends)
+    y = NumberAxis.around("", measured or ends, ends, is_minimized(study, found.outcome))
     return [_slice(study, found, each, y) for each in found.slices]
 
 
@@ -129,7 +129,6 @@ def contour(study: Study, found: Contour) -> Json:
 
 
 def _surface(study: Study, found: Contour) -> Json:
-    lower_is_better = any(each.name == found.outcome and each.goal == "minimize" for each in study.objectives)
     title = {"text": text(found.outcome), "side": "right"}
     return {
         "type": "contour",
@@ -140,7 +139,7 @@ def _surface(study: Study, found: Contour) -> Json:
         "ncontours": 16,
         "line": {"width": 0},
         "colorscale": [[step / (len(COLOURS) - 1), colour] for step, colour in enumerate(COLOURS)],
-        "reversescale": lower_is_better,
+        "reversescale": is_minimized(study, found.outcome),
         "colorbar": {"title": title, "thickness": 12, "outlinewidth": 0, "exponentformat": "power"},
     }
 

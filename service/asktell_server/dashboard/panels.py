@@ -57,6 +57,9 @@ def glance(snapshots: Snapshots, study: Study, query: StudyQuery) -> Context:
 
 def results(snapshots: Snapshots, study: Study, query: StudyQuery) -> Context:
     progress = insights.progress(snapshots, study.name, query)
+    if study.feedback == "preference":
+        snapshot = snapshots.of(study.name, study.uid)
+        progress.front = snapshot.timeline.points(snapshot.model.rival())
     curves = insights.learning_curves(snapshots, study.name, query)
     objectives = [each.name for each in study.objectives]
     limited = [(objectives[0], name) for name in study.outcomes[len(objectives) :]]
@@ -87,14 +90,21 @@ def contour(snapshots: Snapshots, study: Study, query: ContourQuery) -> Context:
 
 def verdict(snapshots: Snapshots, study: Study, query: ViewQuery) -> Context:
     try:
-        return {"found": insights.diagnostics(snapshots, study.name, query)}
+        found = insights.diagnostics(snapshots, study.name, query)
     except Conflict:
         return {"found": None}
+    snapshot = snapshots.of(study.name, study.uid)
+    points = snapshot.history.trials.points[snapshot.timeline.rows[: found.results]]
+    alike = zip(snapshot.history.space.parameters, (points == points[:1]).all(axis=0), strict=True)
+    untried = [
+        each.name for each, same in alike if same and found.importance.get(each.name) and not each.context
+    ]
+    return {"found": found, "untried": untried}
 
 
 def diagnostics(snapshots: Snapshots, study: Study, query: ViewQuery) -> Context:
-    found = verdict(snapshots, study, query)["found"]
-    return {"found": found, "figure": found and found.checks and model_figures.left_out(found)}
+    found = (context := verdict(snapshots, study, query))["found"]
+    return context | {"figure": found and found.checks and model_figures.left_out(found)}
 
 
 def worksheet(snapshots: Snapshots, study: Study, query: Paged) -> Context:

@@ -23,6 +23,10 @@ LAYOUT = {
 }
 
 
+def is_minimized(study: Study, outcome: str) -> bool:
+    return any(each.name == outcome and each.goal == "minimize" for each in study.objectives)
+
+
 def figure(traces: Iterable[Json], x: Json, y: Json, **layout: Any) -> Json:
     axes = {"xaxis": AXIS | x, "yaxis": AXIS | y, "uirevision": f"{x} {y}"}  # a zoom lasts while they do
     return {"data": list(traces), "layout": LAYOUT | axes | layout}

@@ -2,7 +2,7 @@
 
 from asktell_server.dashboard.axes import Axis, Json, NumberAxis, parameter_axis, text
 from asktell_server.dashboard.numbers import amount, exactly
-from asktell_server.dashboard.plotting import dots, figure, rule, tip, trace
+from asktell_server.dashboard.plotting import dots, figure, is_minimized, rule, tip, trace
 from asktell_server.spec.fields import is_number
 from asktell_server.spec.insights import LearningCurves, Point, Progress
 from asktell_server.spec.replies import Study
@@ -17,7 +17,7 @@ def _outcome_axis(study: Study, outcome: str, points: list[Point]) -> tuple[Numb
     marks += [end for each in study.limits if each.name == outcome for end in (each.min, each.max)]
     levels = [mark for mark in marks if mark is not None]
     values = [point.values[outcome] for point in points if outcome in point.values]
-    return NumberAxis.around(outcome, values, levels), levels
+    return NumberAxis.around(outcome, values, levels, is_minimized(study, outcome)), levels
 
 
 def _rules(side: str, axis: NumberAxis, levels: list[float]) -> list[Json]:
@@ -63,7 +63,8 @@ def tradeoff(study: Study, progress: Progress, first: str, second: str) -> Json:
 
 def learning(study: Study, found: LearningCurves) -> Json:
     assert study.fidelity
-    y = NumberAxis.around(study.outcomes[0], (value for curve in found.curves for value in curve.values))
+    outcome, values = study.outcomes[0], (value for curve in found.curves for value in curve.values)
+    y = NumberAxis.around(outcome, values, minimized=is_minimized(study, outcome))
     traces = []
     for rank, curve in sorted(
         enumerate(found.curves), key=lambda each: (each[1].state == "pending", -each[0])
@@ -95,7 +96,10 @@ def parallel(study: Study, progress: Progress) -> Json:
     def lines(some: list[Point], width: float, colour: str, opacity: float) -> Json:
         heights = [[axis.share((p.params | p.values).get(name)) for name, axis in axes.items()] for p in some]
         xs, ys = [*range(len(axes)), None] * len(some), [y for row in heights for y in (*row, None)]
-        return trace("lines", xs, ys, line={"color": colour, "width": width}, opacity=opacity)
+        # A line passes over an axis on which it has no value, or it would never reach its result.
+        kept = [(x, y) for x, y in zip(xs, ys, strict=True) if x is None or y is not None]
+        line = {"color": colour, "width": width}
+        return trace("lines", (x for x, _ in kept), (y for _, y in kept), line=line, opacity=opacity)
 
     good, last = _best_tenth(study, progress.sample), [*axes][-1]
     ends = [axes[last].share((point.params | point.values).get(last)) for point in good + progress.front]

@@ -22,7 +22,7 @@ const THEN = {
     say(`Saved, but an outcome is missing in trial ${lacking.map(({ id }) => id).join(", ")}. Add it later, under Trials.`, "notice");
   },
   asked: ({ trials, reason }) =>
-    reason ? say(`${count(trials.length, "trial")}: ${reason}.`, "notice") : say(`Here ${trials.length === 1 ? "is" : "are"} ${count(trials.length, "trial")}.`),
+    reason ? say(`${trials.length ? `Only ${count(trials.length, "trial")}` : "Nothing to run"}: ${reason}.`, "notice") : say(`Here ${trials.length === 1 ? "is" : "are"} ${count(trials.length, "trial")}.`),
   imported: ({ added, unchanged, blank, extra_columns: extra }) =>
     say(`${count(added, "result")} added, ${unchanged} unchanged, ${blank} blank.${extra.length ? ` Kept but not modelled: ${extra.join(", ")}.` : ""}`, "notice"),
   created: ({ name }) => location.assign(`/dashboard/${encodeURIComponent(name)}/experiments`),

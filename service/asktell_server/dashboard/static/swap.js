@@ -30,7 +30,7 @@ export async function swap(panel, html) {
   panel.querySelectorAll(".plot").forEach(discard);
   panel.replaceChildren(content);
   scrolls.forEach(([key, left, top]) => fresh.get(key)?.scrollTo(left, top));
-  if (focused) (fresh.get(focusKey) ?? panel.querySelector("input, button"))?.focus({ preventScroll: true });
+  if (focused) (fresh.get(focusKey) ?? panel.querySelector("input, button") ?? document.querySelector("[data-next]"))?.focus({ preventScroll: true });
   showTimes();
   for (const plot of panel.querySelectorAll(".plot")) await draw(plot);
   return true;
