@@ -1,8 +1,10 @@
 """The pages, in a real browser."""
 
 import csv
+import json
 import os
 import re
+from html import unescape
 from unittest.mock import ANY
 from urllib.parse import quote
 
@@ -10,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from asktell_server.dashboard import numbers
+from asktell_server.dashboard.axes import NumberAxis
 from asktell_server.spec.parameters import FloatParameter
 from asktell_server.spec.replies import Interval
 from asktell_server.spec.roles import Grant, Role
@@ -57,6 +60,15 @@ def column(page, number):
 def fill(scope, **fields):
     for label, value in fields.items():
         scope.get_by_label(label, exact=True).fill(value)
+
+
+def panel_of(study, name):
+    return study.api.get(f"/dashboard/{study.name}/panels/{name}").text
+
+
+def figure_of(study, name):
+    found = re.search(f'id="{name}" data-keep data-figure="([^"]*)"', panel_of(study, "results"))
+    return json.loads(unescape(found[1]))
 
 
 def create_coating(page, name):
@@ -206,6 +218,9 @@ def test_a_tasting_on_a_tablet_in_the_dark(browser, server, api):
             page.get_by_role("button", name="Ask for a pair").tap()
             page.get_by_role("button", name=verdict).tap()
             expect(page.get_by_text("Nothing is waiting.")).to_be_visible()
+            expect(page.get_by_role("button", name="Ask for a pair")).to_be_focused()
+        expect(page.get_by_role("button", name="Upload")).to_have_count(0)
+        assert figure_of(study, "parallel")["data"][2]["x"] == [0, 1, None]  # the favourite
         visit(page, study, "/trials/2").get_by_label("Against trial 1").select_option("lost")
         press(page, "Save the correction")
         expect(page.get_by_text("Lost against")).to_be_visible()
@@ -271,6 +286,7 @@ def test_text_stays_text(page, api):
     press(page, "Save results")
     expect(page.get_by_role("alert")).to_have_text("Saved.")
     expect(visit(page, study, "/trials/5").locator(".prose")).to_have_text(MARKUP)
+    expect(visit(page, study, "/parameters").get_by_role("checkbox", name=MARKUP)).to_be_checked()
     assert study.trials()[4]["values"] == {"__proto__": 1}
 
 
@@ -291,7 +307,8 @@ def test_pages_offer_what_the_token_allows(browser, own_server):
             if buttons:
                 press(page, "Ask")
                 expect(column(page, 1)).to_have_text(["2", "3"])
-            expect(visit(page, mine, "/trials/1").get_by_role("button")).to_have_count(0)
+            for path in ("/trials/1", "/parameters"):
+                expect(visit(page, mine, path).get_by_role("button")).to_have_count(0)
     with Api(own_server.url, reader) as api:
         assert list(ok(api.get("/dashboard"))) == [mine.name]
         paths = [f"/dashboard/{other.name}{path}" for path in ("", "/model", "/trials/1", "/panels/card")]
@@ -322,6 +339,31 @@ def test_the_table_sorts_words_by_their_rank_and_pages(api):
         == api.get("/dashboard/absent").status_code
         == 404
     )
+
+
+def test_parameters_that_do_not_apply_or_never_vary(api):
+    solver, momentum = categorical("solver", ["sgd", "adam"]), real("momentum", when={"solver": ["sgd"]})
+    study = api.create(real("x"), solver, momentum, real("oven"), real("constant", 1, 1), budget=10)
+    settings = [{"x": x / 8, "solver": "adam", "oven": 0.5, "constant": 1} for x in range(8)]
+    study.add(lambda params: (params["x"] - 0.3) ** 2, settings)
+    assert figure_of(study, "parallel")["data"][2]["x"] == [0, 1, 3, 4, 5, None]  # the best, up to its loss
+    assert "the same <bdi>solver</bdi>, <bdi>oven</bdi>,</strong>" in panel_of(study, "verdict")
+
+
+def test_the_meter_shows_the_share_of_the_budget_that_is_spent(api):
+    study = api.create(budget=10)
+    study.add(bowl, [{"x": 0, "y": 0}] * 6)
+    study.ask(2)
+    *spent, left = map(float, re.findall(r"flex: ([\d.]+)", panel_of(study, "card")))
+    assert (sum(spent), left) == (2, 8)
+
+
+def test_losses_get_a_log_axis_with_whole_labels():
+    curve = [1.9, 0.4, *[0.1] * 10, *[0.2] * 10]
+    layout = NumberAxis.around("", curve, minimized=True).layout
+    assert (layout["type"], layout["tickformat"]) == ("log", "~g")
+    assert NumberAxis.around("", curve).layout["type"] == "linear"
+    assert NumberAxis.around("", [*range(5, 15), 1e9], minimized=True).layout["type"] == "linear"
 
 
 def test_numbers_keep_the_digits_that_differ():

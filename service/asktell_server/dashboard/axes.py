@@ -45,8 +45,10 @@ class NumberAxis:
         rising = sorted(map(_drawable, values)) or [0.0]
         tenth = (len(rising) + 7) // 10
         lower, upper = rising[tenth], rising[-1 - tenth]
-        log = 0 < rising[0] < upper / 10 ** (DECADES_MINIMIZED if minimized else DECADES)
         reach = ABSURD * (upper - lower) if upper > lower else math.inf
+        log = 0 < rising[0] < upper / 10**DECADES
+        if minimized:
+            log |= 0 < rising[0] < max(v for v in rising if v <= upper + reach) / 10**DECADES_MINIMIZED
         sane = [value for value in rising if lower - reach <= value <= upper + reach * (1e6 if log else 1)]
         low, high = sane[0], sane[-1]
         floor, ceiling = (low / 3, high * 3) if log else (low - (high - low) / 4, high + (high - low) / 4)

@@ -94,11 +94,11 @@ def verdict(snapshots: Snapshots, study: Study, query: ViewQuery) -> Context:
     except Conflict:
         return {"found": None}
     snapshot = snapshots.of(study.name, study.uid)
+    space = snapshot.history.space
     points = snapshot.history.trials.points[snapshot.timeline.rows[: found.results]]
-    alike = zip(snapshot.history.space.parameters, (points == points[:1]).all(axis=0), strict=True)
-    untried = [
-        each.name for each, same in alike if same and found.importance.get(each.name) and not each.context
-    ]
+    alike = ((points == points[:1]) & space.applies(points) & ~space.context).all(axis=0)
+    names = [each.name for each, same in zip(space.parameters, alike, strict=True) if same]
+    untried = [name for name in names if found.importance.get(name)]  # a constant has none
     return {"found": found, "untried": untried}
 
 

@@ -94,12 +94,14 @@ def parallel(study: Study, progress: Progress) -> Json:
     axes |= {name: _outcome_axis(study, name, points)[0] for name in study.outcomes}
 
     def lines(some: list[Point], width: float, colour: str, opacity: float) -> Json:
-        heights = [[axis.share((p.params | p.values).get(name)) for name, axis in axes.items()] for p in some]
-        xs, ys = [*range(len(axes)), None] * len(some), [y for row in heights for y in (*row, None)]
-        # A line passes over an axis on which it has no value, or it would never reach its result.
-        kept = [(x, y) for x, y in zip(xs, ys, strict=True) if x is None or y is not None]
-        line = {"color": colour, "width": width}
-        return trace("lines", (x for x, _ in kept), (y for _, y in kept), line=line, opacity=opacity)
+        """A line passes over an axis on which it has no value, or it would never reach its result."""
+        xs, ys = list[int | None](), list[float | None]()
+        for values in (point.params | point.values for point in some):
+            heights = enumerate(axis.share(values.get(name)) for name, axis in axes.items())
+            known = {place: height for place, height in heights if height is not None}
+            xs += [*known, None]
+            ys += [*known.values(), None]
+        return trace("lines", xs, ys, line={"color": colour, "width": width}, opacity=opacity)
 
     good, last = _best_tenth(study, progress.sample), [*axes][-1]
     ends = [axes[last].share((point.params | point.values).get(last)) for point in good + progress.front]
