@@ -268,6 +268,15 @@ def test_a_plate_shares_its_temperature(api, method):
     assert plates[0][0]["heat"] != plates[1][0]["heat"]
 
 
+@pytest.mark.parametrize("peak", [25, 115])
+def test_a_few_plates_find_a_temperature_far_from_the_first(api, peak):
+    study = api.create(real("x"), real("y"), whole("heat", 20, 120, step=5, per_batch=True))
+    run = study.run(lambda params: bowl(params) + ((params["heat"] - peak) / 200) ** 2, 4, batch=12)
+    heats = [params["heat"] for params in run[::12]]
+    assert min(heats[:3]) < 50 < 90 < max(heats[:3])
+    assert abs(heats[3] - peak) <= 15
+
+
 def test_an_expired_trial_goes_out_again_only_where_it_fits(api):
     study = api.create(real("x"), real("heat", per_batch=True))
     first, second = (study.ask(1, fixed={"heat": heat})[0] for heat in (0.1, 0.2))

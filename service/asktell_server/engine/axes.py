@@ -77,7 +77,8 @@ class Continuous(_Range):
         return self.places(self._told(values))
 
     def decode(self, coordinates: Array) -> list[Scalar]:
-        return self.numbers(coordinates).tolist()
+        bounds = np.rint(coordinates)  # a projection may miss one by a rounding error
+        return self.numbers(np.where(abs(coordinates - bounds) < 1e-14, bounds, coordinates)).tolist()
 
 
 class Discrete(Protocol):

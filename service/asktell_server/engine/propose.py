@@ -18,7 +18,7 @@ from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.groups import ByGroups
 from asktell_server.engine.samplers.guided import ModelSampler, fill
 from asktell_server.engine.samplers.smac import Smac
-from asktell_server.engine.samplers.spread import spread_out
+from asktell_server.engine.samplers.spread import spread_out, untried_level
 from asktell_server.engine.samplers.textbook import Textbook
 from asktell_server.engine.samplers.tpe import Tpe
 from asktell_server.engine.samplers.tradeoff import Tradeoff
@@ -42,11 +42,12 @@ class Proposal:
 
 
 def propose(model: Model, seed: int, count: int) -> Proposal:
-    """What a whole batch is to share comes from the one setting that would be chosen alone."""
+    """What a whole batch is to share comes from one setting, as a rule the one that would be chosen alone."""
     history = model.history
     shared = [name for name in history.definition.per_batch if name not in history.space.pins]
-    if shared and count > 1 and (leaders := _propose(model, seed, 1).choices):
-        model = model.fixing({name: leaders[0].params[name] for name in shared})
+    if shared and count > 1:
+        leaders = untried_level(history, shared, next_rng(history, seed)) or _propose(model, seed, 1).choices
+        model = model.fixing({name: leaders[0].params[name] for name in shared}) if leaders else model
     return _propose(model, seed, count)
 
 
