@@ -47,6 +47,7 @@ GUARDS = [
         "conflicting and sqlite",
     ),
     ("storage/sqlite.py", "exec_driver_sql(begin)", "begin", "faults", "any_statement and sqlite"),
+    ("storage/database.py", "self.backend.writing(), ", "", "storage", "no_other_writer"),
     ("storage/postgres.py", '"REPEATABLE READ"', '"READ COMMITTED"', "storage", "one_moment and postgres"),
     ("storage/postgres.py", "WHEN 'off'", "WHEN 'never'", "storage", "synced and postgres"),
     ("storage/migrate.py", "stored not in (None, newest, *older)", "False", "storage", "newer and postgres"),

@@ -95,7 +95,7 @@ def test_a_private_server_ends_with_its_last_client(tmp_path, monkeypatch):
     with asktell.local("~my studies.db") as client:
         client.create_study("kept", {"x": [1, 2]}, minimize="loss")
         assert client.url in repr(client)
-    assert [path.name for path in tmp_path.iterdir()] == ["~my studies.db"]  # so its log is folded in
+    assert [path.name for path in tmp_path.iterdir() if path.stat().st_size] == ["~my studies.db"]  # no log
 
 
 @long_only
@@ -145,4 +145,4 @@ except KeyboardInterrupt:
         assert sum("serve" in each.cmdline() for each in family) == 1
         python.send_signal(signal.SIGKILL)
         eventually(lambda: all(is_gone(each.pid) for each in family))
-    assert {path.name for path in folder.iterdir()} == {"studies.db", "random.py"}
+    assert {path.name for path in folder.iterdir()} == {"studies.db", "studies.db-lock", "random.py"}

@@ -1,6 +1,7 @@
 """The database, and the places where it refuses to live."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import psutil
@@ -9,6 +10,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 
 from asktell_server.process import ServerProcess
+from asktell_server.storage import backend
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.tables import schema
@@ -34,6 +36,24 @@ def test_commits_are_synced_to_disk(database, kind):
         assert {
             query: transaction.connection.exec_driver_sql(query).scalar() for query in expected
         } == expected
+
+
+def test_no_other_writer_of_a_file_starts_before_a_commit_has_returned(tmp_path, monkeypatch):
+    """A commit may end in a checkpoint, for which SQLite holds no lock against writers."""
+
+    def commit_and_let_the_other_try(connection):
+        connection.commit()
+        with ThreadPoolExecutor() as pool:
+            refusals.append(pool.submit(create, other, name="other").exception())
+
+    refusals = []
+    monkeypatch.setattr(backend, "LOCK_WAIT_SECONDS", 0.01)
+    with Database(tmp_path / "shared.db") as one, Database(tmp_path / "shared.db") as other:
+        one.migrate()
+        monkeypatch.setattr(one._writer.dialect, "do_commit", commit_and_let_the_other_try)
+        create(one)
+        create(other, name="afterwards")
+    assert list(map(str, refusals)) == ["the database is busy; try again"]
 
 
 def test_a_reader_sees_one_moment(database):

@@ -16,6 +16,9 @@ class Backend(Protocol):
     def writer(self) -> Engine:
         """Its commits are durable."""
 
+    def writing(self) -> AbstractContextManager[object]:
+        """To be held around each of the writer's transactions."""
+
     def reader(self) -> Engine:
         """Its transactions see one moment, and wait for no writer."""
 

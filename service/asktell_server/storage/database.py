@@ -50,7 +50,7 @@ class Database:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """All or nothing, and on disk once the block ends."""
-        with _outages(), self._writer.begin() as connection:
+        with _outages(), self._writer.connect() as connection, self.backend.writing(), connection.begin():
             yield Transaction(connection, writing=True)
 
     def __enter__(self) -> Self:
@@ -82,7 +82,7 @@ def _outages() -> Iterator[None]:
         yield
     except OUTAGES as error:
         raise Unavailable(f"the database failed ({_cause(error)}); try again") from None
-    except exc.TimeoutError:
+    except (exc.TimeoutError, TimeoutError):
         raise Unavailable("the database is busy; try again") from None
 
 

@@ -1,7 +1,7 @@
 """What it takes to use PostgreSQL safely. Nothing outlives a transaction, so a pooler may stand between."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from sqlalchemy import URL, Connection, Engine, event
@@ -34,6 +34,9 @@ class Postgres:
         engine = self._engine(isolation_level="READ COMMITTED")
         event.listen(engine, "begin", lambda connection: connection.exec_driver_sql(BEFORE_WRITING))
         return engine
+
+    def writing(self) -> nullcontext[None]:
+        return nullcontext()
 
     def reader(self) -> Engine:
         return self._engine(isolation_level="REPEATABLE READ")

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from filelock import FileLock
 from sqlalchemy import URL, Connection, Engine, event
 
 from asktell_server.storage import backend
@@ -36,9 +37,13 @@ class Sqlite:
             raise Unavailable(f"{path} is on a network file system, where SQLite corrupts; use a local disk")
 
     def writer(self) -> Engine:
-        """One connection: up to 3.51.2, several that write and checkpoint at once can corrupt a WAL."""
+        """One connection, so that this process's writers wait their turn without polling."""
         pragmas = ["journal_mode=WAL", "synchronous=FULL", "fullfsync=ON", "foreign_keys=ON"]
         return self._engine("BEGIN IMMEDIATE", pragmas, pool_size=1, max_overflow=0)
+
+    def writing(self) -> FileLock:
+        """SQLite's own lock ends before a commit's checkpoint. Up to 3.51.2, a write then can corrupt it."""
+        return FileLock(f"{self.path}-lock", backend.LOCK_WAIT_SECONDS, poll_interval=0.002)
 
     def reader(self) -> Engine:
         return self._engine("BEGIN", ["query_only=ON"], pool_size=8, max_overflow=-1)
@@ -48,7 +53,7 @@ class Sqlite:
         """Foreign keys stay off: Alembic alters a table by dropping it, which would delete its children."""
         engine = self._engine("BEGIN IMMEDIATE", ["synchronous=FULL", "foreign_keys=OFF"])
         try:
-            with engine.begin() as connection:
+            with self.writing(), engine.begin() as connection:
                 yield connection
         finally:
             engine.dispose()
