@@ -139,3 +139,15 @@ def test_a_correction_can_exclude_include_and_withdraw(study):
     refused(study.post("trials/2/correct", value=1), 409, "pending")
     refused(study.post("trials/9/correct", value=1), 404, "9")
     refused(study.post("trials/1/correct", reason="none"), 422, "nothing to correct")
+
+
+def test_a_stale_repeat_of_null_metadata_undoes_nothing(api):
+    study = api.create()
+    study.ask()
+    first = {"trial": 1, "value": 1, "metadata": {"photo": None}}
+    assert study.tell(**first)["metadata"] == {"photo": None}
+    filled = study.tell(trial=1, metadata={"photo": "1.png"})
+    assert study.tell(**first) == filled
+    assert ok(study.post("trials/1/correct", metadata={"photo": None}))["trials"][0]["metadata"] == {
+        "photo": None
+    }

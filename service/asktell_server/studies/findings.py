@@ -210,7 +210,8 @@ def _fills_gap(definition: Definition, trial: Trial, key: Key, value: Any) -> bo
     if key == ASSUMED or (key[0] == "params" and key[1] in trial.assumed):
         return True
     known = versions(trial, key)
-    if value is ABSENT or identity(value) in map(identity, known):
+    # A null in metadata replaces nothing. History cannot tell it from a gap, so it may be a stale repeat.
+    if value is ABSENT or (value is None and known) or identity(value) in map(identity, known):
         return False
     if not known or key[0] in REMARKS:
         return True
