@@ -1,5 +1,6 @@
 """Who may call the server."""
 
+import socket
 import time
 
 import pytest
@@ -63,6 +64,12 @@ def caller(new_database, kind):
 )
 def test_an_open_server_refuses_other_sites_and_proxies(api, headers):
     refused(api.get("/studies", headers=headers), 403)
+
+
+def test_an_open_server_refuses_a_proxy_that_adds_no_header(server):
+    with socket.create_connection(("127.0.0.1", server.port)) as proxy, proxy.makefile("rb") as reply:
+        proxy.sendall(f"GET /studies HTTP/1.0\r\nHost: 127.0.0.1:{server.port}\r\n\r\n".encode())
+        assert reply.readline().split()[1] == b"403"
 
 
 def test_an_open_server_answers_its_own_pages(api, server):

@@ -62,8 +62,9 @@ class Access:
             remedy = "an open server answers only its own machine, so use 127.0.0.1 or create a token"
             if not is_loopback(_hostname(host)):
                 return problem(403, f"Host {show(host)} is foreign; {remedy}")
-            if any(name in headers for name in FORWARDING_HEADERS):
-                return problem(403, f"the request came through a proxy; {remedy}")
+            # A bare proxy_pass in nginx sends no such header, and shows only by its HTTP/1.0.
+            if scope["http_version"] == "1.0" or any(name in headers for name in FORWARDING_HEADERS):
+                return problem(403, f"the request looks forwarded by a proxy; {remedy}")
         elif grant is None and scope["path"] != "/health":
             remedy = (
                 "send 'Authorization: Bearer TOKEN', set ASKTELL_TOKEN, or give a browser it as the password"
