@@ -5,12 +5,15 @@ import pytest
 from pydantic import TypeAdapter
 from scipy import integrate, stats
 
-from asktell_server.engine.acquisition.choice import Stakes, acquisition_of, scheduled_beta
+from asktell_server.engine.acquisition.bound import scheduled_beta
+from asktell_server.engine.acquisition.choice import function_of
 from asktell_server.engine.acquisition.draws import Draws
 from asktell_server.engine.acquisition.entropy import entropy_search
+from asktell_server.engine.acquisition.function import Stakes
+from asktell_server.engine.acquisition.max_value import max_value_entropy
 from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.predictive import given_all_positive
-from asktell_server.engine.acquisition.rules import expected_improvement, log_h, max_value_entropy
+from asktell_server.engine.acquisition.rules import expected_improvement, log_h
 from asktell_server.engine.acquisition.thompson import thompson
 from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
@@ -20,12 +23,13 @@ from asktell_server.engine.searches.embedding import Embedding
 from asktell_server.engine.searches.optimizer import Box
 from asktell_server.engine.searches.region import BoxRegion
 from asktell_server.spec import parts
+from asktell_server.spec.acquisitions import ACQUISITIONS
 from helpers import categorical, real, whole
 from numerics import PROCESSES, SPACE, slopes, space_of
 
 ARMS = space_of(categorical("arm", ["a", "b"]))
 LINE = space_of(real("x"))
-EVERY = ["ei", {"type": "ei", "augmented": True}, "pi", "ucb", "thompson", "kg", "es", "pes", "mes"]
+EVERY = [*ACQUISITIONS, {"type": "ei", "augmented": True}]
 
 
 @pytest.fixture
@@ -36,7 +40,8 @@ def rng():
 def build(options, outlook, space, rng, margin=0.0):
     region = BoxRegion(space, space.sample(1, rng)[0], Box.of(space), rng)
     options = TypeAdapter(parts.Acquisition).validate_python(options)
-    return acquisition_of(options, Stakes(margin, results=9, at_once=3), outlook, region, rng)
+    stakes = Stakes(space, margin, outlook.noise, results=9, at_once=3)
+    return function_of(options).build(stakes, outlook, region, rng)
 
 
 def two_arms(noise, apart=0):

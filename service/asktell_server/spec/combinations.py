@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from pydantic import BaseModel
 
+from asktell_server.spec.acquisitions import ACQUISITIONS
 from asktell_server.spec.errors import Invalid, show
 
 
@@ -16,32 +17,46 @@ class Combination(BaseModel):
     batch: list[str] = []
 
 
+def _batched_by(rule: str) -> list[str]:
+    return [name for name, row in ACQUISITIONS.items() if row.default_batch == rule]
+
+
+def _working_with(part: str) -> list[str]:
+    return [name for name, row in ACQUISITIONS.items() if part in row.also_with]
+
+
 COMBINATIONS = [
     Combination(
         surrogate=["gp"],
         search=["global", "trust_region", "rembo"],
-        acquisition=["ei", "pi", "ucb", "kg", "es", "pes", "mes"],
+        acquisition=_batched_by("believer"),
         batch=["believer", "greedy", "liar"],
     ),
     Combination(
         surrogate=["gp"],
         search=["global", "trust_region", "rembo"],
-        acquisition=["thompson"],
+        acquisition=_batched_by("greedy"),
         batch=["greedy", "believer", "liar"],
     ),
     Combination(
         surrogate=["gp"],
         search=["additive"],
-        acquisition=["ei", "pi", "ucb", "mes"],
+        acquisition=_working_with("additive"),
         batch=["believer", "liar"],
     ),
     Combination(
-        surrogate=["gp"], search=["alternating"], acquisition=["ei"], batch=["believer", "greedy", "liar"]
+        surrogate=["gp"],
+        search=["alternating"],
+        acquisition=_working_with("alternating"),
+        batch=["believer", "greedy", "liar"],
     ),
     Combination(
-        surrogate=["forest"], search=["global"], acquisition=["ei", "pi", "ucb"], batch=["believer", "liar"]
+        surrogate=["forest"],
+        search=["global"],
+        acquisition=_working_with("forest"),
+        batch=["believer", "liar"],
     ),
-    Combination(surrogate=["tpe"], search=["global"], acquisition=["ei"], batch=["liar"]),
+    Combination(surrogate=["tpe"], search=["global"], acquisition=_working_with("tpe"), batch=["liar"]),
     Combination(surrogate=["none"]),
 ]
 

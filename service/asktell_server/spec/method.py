@@ -5,6 +5,7 @@ from collections.abc import Collection
 from typing import Any
 
 from asktell_server.spec import limits
+from asktell_server.spec.acquisitions import acquisition
 from asktell_server.spec.combinations import completed
 from asktell_server.spec.errors import Invalid, show, suggest
 from asktell_server.spec.fields import Declared
@@ -15,7 +16,6 @@ from asktell_server.spec.parts import (
     Asha,
     BatchRule,
     Design,
-    ExpectedImprovement,
     Forecast,
     GaussianProcess,
     NoSurrogate,
@@ -38,7 +38,7 @@ FORECAST_NEEDS = ("surrogate", "acquisition", "search")
 DEFAULT: dict[str, Any] = {
     "design": Sobol(central=True),
     "surrogate": GaussianProcess(robust=True),
-    "acquisition": ExpectedImprovement(augmented=True),
+    "acquisition": acquisition("ei", augmented=True),
     "search": Alternating(),
 }
 BOHB: dict[str, Any] = {
@@ -100,10 +100,10 @@ class Method(Declared):
 
 
 def _check_options(method: ResolvedMethod) -> None:
-    surrogate, acquisition = method.surrogate, method.acquisition
-    if surrogate.type == "tpe" and acquisition != ExpectedImprovement():
+    surrogate = method.surrogate
+    if surrogate.type == "tpe" and method.acquisition != acquisition("ei"):
         raise Invalid('under the surrogate "tpe", "ei" is a ratio of densities; drop its options')
-    if surrogate.type == "forest" and isinstance(acquisition, ExpectedImprovement) and acquisition.augmented:
+    if surrogate.type == "forest" and getattr(method.acquisition, "augmented", False):
         raise Invalid('the surrogate "forest" does not estimate the noise; drop augmented')
     if isinstance(method.search, Additive) and isinstance(surrogate, GaussianProcess):
         if surrogate.robust:

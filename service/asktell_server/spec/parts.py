@@ -1,10 +1,13 @@
 """The parts that a method is made of, with their options. `GET /methods` shows these docstrings."""
 
-from typing import Annotated, Any, Literal, Self
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
 from asktell_server.spec import limits
+from asktell_server.spec.acquisitions import OPTIONS, AcquisitionOptions, Amount
 from asktell_server.spec.errors import Invalid, show
 from asktell_server.spec.fields import (
     Count,
@@ -15,19 +18,11 @@ from asktell_server.spec.fields import (
     Number,
     Whole,
     integer,
-    is_number,
     items,
 )
 
 KernelName = Literal["matern52", "matern32", "rbf", "periodic"]
-Amount = Annotated[Number, Field(ge=0)]
 Length = Annotated[Number, Field(ge=1e-6, le=1e6)]  # in ranges of a parameter
-
-
-def _number_or_schedule(value: Any) -> Any:
-    if value != "schedule" and not (is_number(value) and 0 <= value <= 1e12):
-        raise Invalid(f'{show(value)} should be a number from 0 to 1e12, or "schedule"')
-    return value
 
 
 class Sobol(Declared):
@@ -100,58 +95,6 @@ class NoSurrogate(Declared):
     """No model: the design never ends."""
 
     type: Literal["none"] = "none"
-
-
-class ExpectedImprovement(Declared):
-    """Expected improvement by more than `xi`. `augmented` discounts results that would be mostly noise."""
-
-    type: Literal["ei"] = "ei"
-    xi: Amount = 0.0
-    augmented: Flag = False
-
-
-class ProbabilityOfImprovement(Declared):
-    """The probability of an improvement by more than `xi`."""
-
-    type: Literal["pi"] = "pi"
-    xi: Amount = 0.0
-
-
-class ConfidenceBound(Declared):
-    """The upper confidence bound: mean + sqrt(beta) sd."""
-
-    type: Literal["ucb"] = "ucb"
-    beta: Annotated[float | Literal["schedule"], BeforeValidator(_number_or_schedule)] = 4.0
-
-
-class Thompson(Declared):
-    """Thompson sampling: the optimum of one function drawn from the posterior."""
-
-    type: Literal["thompson"] = "thompson"
-
-
-class KnowledgeGradient(Declared):
-    """The knowledge gradient: how much one noisy result is expected to improve the best posterior mean."""
-
-    type: Literal["kg"] = "kg"
-
-
-class EntropySearch(Declared):
-    """Entropy search: the expected fall in the entropy of the optimum's place."""
-
-    type: Literal["es"] = "es"
-
-
-class PredictiveEntropySearch(Declared):
-    """Predictive entropy search: what knowing the optimum's place would tell about the result."""
-
-    type: Literal["pes"] = "pes"
-
-
-class MaxValueEntropySearch(Declared):
-    """Max-value entropy search: what the result tells about the optimum's value."""
-
-    type: Literal["mes"] = "mes"
 
 
 class Greedy(Declared):
@@ -268,17 +211,10 @@ ByType, ByName = Field(discriminator="type"), BeforeValidator(_by_name)
 
 Design = Annotated[Sobol | LatinHypercube | RandomDesign | Grid, ByType, ByName]
 Surrogate = Annotated[GaussianProcess | Forest | Parzen | NoSurrogate, ByType, ByName]
-MarginalAcquisition = ExpectedImprovement | ProbabilityOfImprovement | ConfidenceBound
-Acquisition = Annotated[
-    MarginalAcquisition
-    | Thompson
-    | KnowledgeGradient
-    | EntropySearch
-    | PredictiveEntropySearch
-    | MaxValueEntropySearch,
-    ByType,
-    ByName,
-]
+if TYPE_CHECKING:  # which cannot follow a union that is made from a table
+    Acquisition = AcquisitionOptions
+else:
+    Acquisition = Annotated[reduce(or_, OPTIONS.values()), ByType, ByName]
 BatchRule = Annotated[Greedy | Believer | Liar, ByType, ByName]
 Search = Annotated[Global | Alternating | TrustRegion | Rembo | Additive, ByType, ByName]
 Scheduler = Annotated[Forecast | SuccessiveHalving | Hyperband | Bohb | Asha, ByType, ByName]

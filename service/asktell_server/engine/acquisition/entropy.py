@@ -12,14 +12,21 @@ import numpy as np
 from scipy.special import entr, roots_hermitenorm
 
 from asktell_server.engine.acquisition.draws import Draws
+from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes, normals
 from asktell_server.engine.arrays import Array, Random
+from asktell_server.engine.searches.region import Region
 
 DRAWS = 1024
 MOST_SCENARIOS = 4
 LEAST_GAIN = 1e-9
 RESULTS, _WEIGHTS = roots_hermitenorm(7)
 WEIGHTS = _WEIGHTS / _WEIGHTS.sum()
+
+
+class EntropySearch(Function):
+    def build(self, stakes: Stakes, outlook: Outlook, region: Region, rng: Random) -> Acquisition:
+        return entropy_search(outlook, Draws.of_contenders(outlook, region, rng).representers(rng), rng)
 
 
 def entropy_search(outlook: Outlook, representers: Draws, rng: Random, draws: int = DRAWS) -> Acquisition:

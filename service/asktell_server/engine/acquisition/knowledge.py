@@ -9,13 +9,21 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import ndtr
 
+from asktell_server.engine.acquisition.draws import Draws
+from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes, in_scenarios
 from asktell_server.engine.acquisition.rules import density
-from asktell_server.engine.arrays import Array
+from asktell_server.engine.arrays import Array, Random
+from asktell_server.engine.searches.region import Region
 
 MOST_SCENARIOS = 8
 FAR = 10.0  # standard deviations, past which nothing happens
 LEAST_GAIN = 1e-11
+
+
+class KnowledgeGradient(Function):
+    def build(self, stakes: Stakes, outlook: Outlook, region: Region, rng: Random) -> Acquisition:
+        return knowledge_gradient(outlook, Draws.of_contenders(outlook, region, rng).representers(rng).points)
 
 
 def _spans(heights: Array, slopes: Array) -> tuple[Array, Array]:

@@ -14,10 +14,12 @@ from collections.abc import Callable
 import numpy as np
 
 from asktell_server.engine.acquisition.draws import Draws
+from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes, in_scenarios
 from asktell_server.engine.acquisition.rules import hazard
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.models.gp import LEAST_VARIANCE
+from asktell_server.engine.searches.region import Region
 
 OPTIMA = 16
 SWEEPS = 16
@@ -25,6 +27,13 @@ DAMPING = 0.6
 SOFTNESS = 1e-9  # a variance that keeps the comparison of equal values well defined
 COVERED = 1e-3  # of a point's variance: with less left over, the representers' comparisons include its own
 LEAST_GAIN = 1e-12
+
+
+class PredictiveEntropySearch(Function):
+    def build(self, stakes: Stakes, outlook: Outlook, region: Region, rng: Random) -> Acquisition:
+        return predictive_entropy_search(
+            outlook, Draws.of_contenders(outlook, region, rng).representers(rng), rng
+        )
 
 
 def _truncated(z: Array) -> tuple[Array, Array, Array]:

@@ -1,4 +1,4 @@
-"""Acquisition functions of a normal posterior, in logs so that they never flatten to zero.
+"""Shared rules of a normal posterior, in logs so that they never flatten to zero.
 Only the confidence bound, which never does, is left as it is.
 
 z     how far the mean is below the level, in standard deviations
@@ -58,22 +58,6 @@ def expected_improvement(level: Array | float) -> Rule:
     return rule
 
 
-def augmented_improvement(level: Array | float, noise: float, boldness: float) -> Rule:
-    """Expected improvement with a scaled deviation, times the share of a result that is not noise.
-
-    That share, 1 - sqrt(noise / (noise + variance)), stops the search from measuring one spot for ever.
-    """
-    plain = expected_improvement(level)
-
-    def rule(mean: Array, variance: Array) -> Score:
-        score, total_sd = plain(mean, boldness**2 * variance), np.sqrt(variance + noise)
-        scale = total_sd * (total_sd + noise**0.5)  # the share is variance / scale, without cancellation
-        by_variance = boldness**2 * score.by_variance + 1 / variance - 0.5 / total_sd**2 - 0.5 / scale
-        return Score(score.value + np.log(variance / scale), score.by_mean, by_variance)
-
-    return rule
-
-
 def chance_below(level: Array | float, noise: float) -> Rule:
     """That a result, with noise of the given variance, comes out below the level."""
 
@@ -108,21 +92,5 @@ def confidence_bound(beta: float) -> Rule:
     def rule(mean: Array, variance: Array) -> Score:
         reach = np.sqrt(beta * variance)
         return Score(reach - mean, -np.ones(mean.shape), reach / (2 * variance))
-
-    return rule
-
-
-def max_value_entropy(minima: Array) -> Rule:
-    """What a value says about each sampled minimum: g phi(g) / (2 Phi(g)) - ln Phi(g)."""
-
-    def rule(mean: Array, variance: Array) -> Score:
-        sd = np.sqrt(variance)
-        g = np.maximum((mean - minima) / sd, -50)
-        # Far above the minimum both terms underflow, so the density is taken out of them.
-        near, ratio = np.minimum(g, 8), hazard(g)
-        rest = g / 2 + np.where(g < 8, -log_ndtr(near) / hazard(near), 1 / hazard(-g.clip(8)))
-        slope = -(1 + g * (g + ratio)) / (2 * rest)
-        value = -0.5 * g * g - LOG_ROOT_TWO_PI - log_ndtr(g) + np.log(rest)
-        return Score(value, slope / sd, -slope * g / (2 * variance))
 
     return rule

@@ -2,10 +2,19 @@
 
 import numpy as np
 
+from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Worth
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.models.gp import Expansion
 from asktell_server.engine.models.paths import prior_path
+from asktell_server.engine.searches.region import Region
+
+
+class Thompson(Function):
+    logarithmic = False
+
+    def build(self, stakes: Stakes, outlook: Outlook, region: Region, rng: Random) -> Acquisition:
+        return thompson(outlook, rng)
 
 
 def thompson(outlook: Outlook, rng: Random) -> Acquisition:

@@ -20,7 +20,6 @@ from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.propose import next_rng, sampler_of
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.searches.optimizer import rate
-from asktell_server.spec import parts
 from asktell_server.spec.fields import Params
 from asktell_server.spec.insights import Contour, Diagnostics, Point, Slice
 from asktell_server.spec.replies import Interval
@@ -112,12 +111,8 @@ class View:
         )
 
     def _relative(self, worth: Array) -> Array:
-        """All acquisitions but two are logarithms."""
         worth = worth - worth.max(initial=-np.inf)
-        rule = self.model.history.definition.resolved_method.acquisition
-        if isinstance(rule, parts.ConfidenceBound | parts.Thompson):
-            return 1 - worth / worth.min(initial=-1e-12)
-        return np.exp(worth)
+        return np.exp(worth) if self._ground.function.logarithmic else 1 - worth / worth.min(initial=-1e-12)
 
     def contour(self, x: int, y: int, suggestion: Params | None) -> Contour | None:
         history = self.model.history

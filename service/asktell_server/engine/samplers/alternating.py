@@ -5,12 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from asktell_server.engine.acquisition.choice import rule_of
+from asktell_server.engine.acquisition.function import Marginal
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.samplers.ground import Ground, neighbourhood
 from asktell_server.engine.samplers.textbook import Textbook, take
 from asktell_server.engine.searches.optimizer import Box, proportions, rate
-from asktell_server.spec import parts
 
 MARGIN = 0.25  # that the first searches keep from the bounds
 WIDEST = 0.3  # the radius of a search near the best
@@ -34,8 +33,8 @@ class Alternating(Textbook):
             pool = everywhere.search(acquisition, ground.allows, picks)
 
         def appeal(mean: Array, variance: Array, best: float) -> Array:
-            assert isinstance(self._options, parts.ExpectedImprovement)
-            return rule_of(self._options, stakes, ground.space, best, outlook.noise)(mean, variance).value
+            assert isinstance(self._function, Marginal)
+            return self._function.rule(best, stakes)(mean, variance).value
 
         return take(ground, outlook, acquisition, pool, picks, appeal), "gp"
 

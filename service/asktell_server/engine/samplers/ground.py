@@ -6,6 +6,8 @@ from typing import Self
 
 import numpy as np
 
+from asktell_server.engine.acquisition.choice import function_of
+from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, plus
 from asktell_server.engine.acquisition.rules import chance_below
 from asktell_server.engine.arrays import Array, Mask, Random
@@ -14,6 +16,7 @@ from asktell_server.engine.model import Model
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.results import MOST_MODELLED
 from asktell_server.engine.models.training import Surrogate
+from asktell_server.engine.models.warp import Scaled
 from asktell_server.engine.searches.optimizer import Box
 from asktell_server.engine.searches.region import BoxRegion
 from asktell_server.engine.space import Space
@@ -79,6 +82,16 @@ class Ground:
     def running(self) -> Array:
         """The pending trials and this batch's picks so far."""
         return np.vstack([self.pending, self.batch.points])[-MOST_BELIEVED:]
+
+    @property
+    def function(self) -> Function:
+        options = self.model.history.definition.resolved_method.acquisition
+        assert options
+        return function_of(options)
+
+    def stakes(self, scale: Scaled, noise: float) -> Stakes:
+        results = len(self.model.history.results(0).rows)
+        return Stakes(self.space, scale.margin(self.function.xi), noise, results, self.at_once)
 
     def region(self, box: Box | None = None) -> BoxRegion:
         """A circle has no edge for a box to keep to."""

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from asktell_server.engine.acquisition.choice import acquisition_of
 from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.additive import Additive
@@ -39,6 +38,6 @@ class ByGroups(Textbook):
         own = replace(
             outlook, posterior=term, best=term.mean(term.known.x).min(), running=outlook.running[:, group]
         )
-        acquisition = acquisition_of(self._options, self._stakes, own, region, ground.rng)
+        acquisition = self._function.build(replace(self._stakes, space=space), own, region, ground.rng)
         pool = region.search(acquisition, anywhere, picks)
         return pool[np.argsort(-rate(acquisition, pool))]

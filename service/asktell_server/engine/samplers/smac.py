@@ -1,6 +1,6 @@
 """The forest's choice, as in SMAC: a local search of the acquisition, with random settings in between."""
 
-from asktell_server.engine.acquisition.choice import Stakes, rule_of
+from asktell_server.engine.acquisition.function import Marginal
 from asktell_server.engine.acquisition.outlook import Acquisition, lie_among, stepwise
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.forest import Forest
@@ -30,17 +30,11 @@ class Smac:
         return ground.take(pool, rate(acquisition, pool), picks), "forest"
 
     def acquisition(self, ground: Ground) -> Acquisition:
-        forest, running, method = (
-            self._forest,
-            ground.running,
-            ground.model.history.definition.resolved_method,
-        )
-        options, stand_ins = method.acquisition, forest.trees.at(running)[0]
-        assert isinstance(options, parts.MarginalAcquisition)
-        if isinstance(method.batch, parts.Liar):
-            stand_ins[:] = lie_among(forest.z, method.batch)
+        forest, running, function = self._forest, ground.running, ground.function
+        assert isinstance(function, Marginal)
+        stand_ins = forest.mean(running)
+        if isinstance(batch_rule := ground.model.history.definition.resolved_method.batch, parts.Liar):
+            stand_ins[:] = lie_among(forest.z, batch_rule)
         trees = forest.assuming(running, stand_ins)
-        margin = forest.margin(getattr(options, "xi", 0))
-        stakes = Stakes(margin, len(ground.model.history.results(0).rows), ground.at_once)
-        rule = rule_of(options, stakes, ground.space, stand_ins.min(initial=ground.best), noise=0)
+        rule = function.rule(stand_ins.min(initial=ground.best), ground.stakes(forest, noise=0))
         return ground.wary(stepwise(lambda points: rule(*trees.at(points)).value))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from asktell_server.engine.acquisition.choice import Stakes, acquisition_of
+from asktell_server.engine.acquisition.function import Marginal, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, lie_among
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import LEAST_VARIANCE
@@ -21,12 +21,9 @@ class Textbook:
     most_searches = 32
 
     def __init__(self, ground: Ground, surrogate: Surrogate, region: Region) -> None:
-        history, self._surrogate, self._region = ground.model.history, surrogate, region
-        method = history.definition.resolved_method
-        assert method.acquisition
-        self._options, self._batch_rule = method.acquisition, method.batch
-        margin = surrogate.margin(getattr(method.acquisition, "xi", 0))
-        self._stakes = Stakes(margin, len(history.results(0).rows), ground.at_once)
+        self._surrogate, self._region = surrogate, region
+        self._function, self._stakes = ground.function, ground.stakes(surrogate, surrogate.noise)
+        self._batch_rule = ground.model.history.definition.resolved_method.batch
         self._posterior = ground.without_the_silent(surrogate)
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
@@ -42,13 +39,13 @@ class Textbook:
         return self._acquisition(ground, self._outlook(ground), self._stakes, self._region)
 
     def _acquisition(self, ground: Ground, outlook: Outlook, stakes: Stakes, region: Region) -> Acquisition:
-        return ground.wary(acquisition_of(self._options, stakes, outlook, region, ground.rng))
+        return ground.wary(self._function.build(stakes, outlook, region, ground.rng))
 
     def _outlook(self, ground: Ground) -> Outlook:
         surrogate, running = self._surrogate, ground.running
         if len(running) and isinstance(self._batch_rule, parts.Greedy):
             # A batch improves by its true values, but informs only through its noisy results.
-            noise = 0 if isinstance(self._options, parts.MarginalAcquisition) else surrogate.noise
+            noise = 0 if isinstance(self._function, Marginal) else surrogate.noise
             believer = self._posterior.believing(running, noise)
             return Outlook.drawn(believer, surrogate.noise, ground.best, running, ground.rng)
         if len(running) and isinstance(self._batch_rule, parts.Liar):

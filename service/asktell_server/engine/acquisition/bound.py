@@ -1,23 +1,48 @@
-"""What a setting adds to a greedy batch, for the rules where that is not their average over the scenarios."""
+"""The upper confidence bound (Srinivas et al. 2010)."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from scipy.special import logsumexp
 
-from asktell_server.engine.acquisition.rules import Rule, Score, chance_below, expected_improvement
+from asktell_server.engine.acquisition.function import Marginal, Stakes
+from asktell_server.engine.acquisition.outlook import Outlook
+from asktell_server.engine.acquisition.rules import (
+    Rule,
+    Score,
+    confidence_bound,
+    expected_improvement,
+)
 from asktell_server.engine.arrays import Array
+from asktell_server.engine.space import Space
 
-NEVER = -200.0  # a log weight. It is finite, so that settings still rank when the batch is sure to improve.
+RISK = 0.1  # that the regret bound behind the schedule of beta does not hold
 
 
-def first_to_improve(level: float, outcomes: Array) -> Rule:
-    """The chance of improving where none of the running trials does. Those have a row each."""
-    alone, weights = chance_below(level, noise=0), np.where(outcomes.min(axis=0) < level, NEVER, 0)
+@dataclass(frozen=True)
+class ConfidenceBound(Marginal):
+    logarithmic = False
+    beta: float | Literal["schedule"]
 
-    def rule(means: Array, variance: Array) -> Score:
-        score = alone(means, variance)
-        return score._replace(value=score.value + weights)
+    def rule(self, best: Array | float, stakes: Stakes) -> Rule:
+        return confidence_bound(self._beta(stakes))
 
-    return rule
+    def greedy_rule(self, outlook: Outlook, stakes: Stakes) -> Rule:
+        return raised_bound(self._beta(stakes), outlook.means(outlook.running))
+
+    def _beta(self, stakes: Stakes) -> float:
+        return scheduled_beta(stakes.space, stakes.results + 1) if self.beta == "schedule" else self.beta
+
+
+def scheduled_beta(space: Space, step: int) -> float:
+    """Theorems 1 and 2 of Srinivas et al. 2010, with the constants a, b and r at 1."""
+    if not space.continuous.any():
+        return 2 * (math.log(space.size) + math.log(step**2 * math.pi**2 / (6 * RISK)))
+    d = int(space.varying.sum())
+    fineness = step**2 * d * math.log(4 * d / RISK) ** 0.5
+    return 2 * math.log(step**2 * 2 * math.pi**2 / (3 * RISK)) + 2 * d * math.log(fineness)
 
 
 def raised_bound(beta: float, outcomes: Array) -> Rule:
