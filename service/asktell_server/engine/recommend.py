@@ -12,8 +12,7 @@ from asktell_server.engine.model import Model
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.tradeoff import Tradeoff
-from asktell_server.engine.searches.local import RoughRegion
-from asktell_server.engine.searches.optimizer import Box, rate
+from asktell_server.engine.searches.optimizer import rate
 from asktell_server.spec.fields import Params
 
 WORTHWHILE = 1e-9  # on the model's scale: any less is rounding
@@ -50,10 +49,7 @@ def _optimum(ground: Ground, has_rival: bool) -> Params | None:
     """Outside the places that fail."""
     space, region, [surrogate] = ground.space, ground.region(), ground.model.surrogates.values()
     if isinstance(surrogate, Forest):
-        region, acquisition = (
-            RoughRegion(space, ground.centre, Box.of(space), ground.rng),
-            stepwise(lambda points: -surrogate.mean(points)),
-        )
+        region, acquisition = ground.rough_region(), stepwise(lambda points: -surrogate.mean(points))
     else:
         acquisition = Outlook.of(surrogate.posterior).marginal(confidence_bound(beta=0))
     pool = region.search(acquisition, ground.allows)

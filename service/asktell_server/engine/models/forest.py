@@ -13,7 +13,7 @@ import numpy as np
 from asktell_server.engine.arrays import Array, Mask, Rows
 from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import LEAST_VARIANCE
-from asktell_server.engine.models.results import MOST_MODELLED, Results
+from asktell_server.engine.models.results import Results
 from asktell_server.engine.models.warp import Excess, Scaled, Warp
 
 TREES = 24
@@ -63,7 +63,7 @@ class Forest(Scaled):
 
     @classmethod
     def of(cls, results: Results, features: Features) -> Self:
-        rows = results.most_telling(MOST_MODELLED, without=[])
+        rows = results.most_telling()
         losses = results.losses[rows]
         excess = Excess.of(losses, robust=True)
         warp = Warp.of(excess(losses), WIDTH)

@@ -1,6 +1,6 @@
 """One outcome of a study's trials, and the samples of them that large studies are modelled by."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -27,7 +27,7 @@ class Results:
     def rows(self) -> Rows:
         return np.flatnonzero(~np.isnan(self.losses))
 
-    def most_telling(self, most: int, without: list[int]) -> Rows:
+    def most_telling(self, most: int = MOST_MODELLED, without: Sequence[int] = ()) -> Rows:
         """The best, those around the very best, the latest, and an even sample of the rest."""
         rows = np.setdiff1d(self.rows, without, assume_unique=True) if without else self.rows
         if len(rows) <= most:

@@ -97,7 +97,7 @@ class _Trainer:
         scaled = self._evidence(fit.shape, fit.groups, sample, excess)
         theta = scaled.pinned(np.array(fit.theta))  # what is fixed in the user's units moves with the scale
         warp = scaled.warp(theta)
-        rows = self._results.most_telling(MOST_MODELLED, without=fit.outliers)
+        rows = self._results.most_telling(without=fit.outliers)
         evidence = scaled if len(rows) == len(sample) else self._evidence(fit.shape, fit.groups, rows, excess)
         noise = float(np.median(evidence.noise(theta, warp)))
         return Surrogate(excess, warp, evidence.posterior(theta, warp), rows, fit, noise)

@@ -8,7 +8,7 @@ import numpy as np
 from asktell_server.engine.acquisition.function import Marginal
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.samplers.ground import Ground, neighbourhood
-from asktell_server.engine.samplers.textbook import Textbook, take
+from asktell_server.engine.samplers.textbook import Textbook, take_believing
 from asktell_server.engine.searches.optimizer import Box, proportions, rate
 
 MARGIN = 0.25  # that the first searches keep from the bounds
@@ -36,7 +36,7 @@ class Alternating(Textbook):
             assert isinstance(self._function, Marginal)
             return self._function.rule(best, stakes)(mean, variance).value
 
-        return take(ground, outlook, acquisition, pool, picks, appeal), "gp"
+        return take_believing(ground, outlook, acquisition, pool, picks, appeal), "gp"
 
     def _near_the_best(self, ground: Ground) -> Box:
         """A box in the proportions of the length scales, which shrinks as results gather around the best."""

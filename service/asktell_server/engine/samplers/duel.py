@@ -10,7 +10,6 @@ from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import LEAST_VARIANCE, Posterior
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.searches.optimizer import rate
 
 
 def gain_over(posterior: Posterior, favourite: Array) -> Acquisition:
@@ -36,6 +35,4 @@ class Duel:
         return ground.wary(gain_over(posterior, ground.centre))
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
-        acquisition = self.acquisition(ground)
-        pool = ground.region().search(acquisition, ground.allows, picks)
-        return ground.take(pool, rate(acquisition, pool), picks), "gp"
+        return ground.best_in(ground.region(), self.acquisition(ground), picks), "gp"

@@ -10,15 +10,15 @@ from asktell_server.engine.acquisition.choice import function_of
 from asktell_server.engine.acquisition.function import Function, Stakes
 from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, plus
 from asktell_server.engine.acquisition.rules import chance_below
-from asktell_server.engine.arrays import Array, Mask, Random
+from asktell_server.engine.arrays import Array, Mask, Random, Rows
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.gp import Posterior
-from asktell_server.engine.models.results import MOST_MODELLED
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.models.warp import Scaled
-from asktell_server.engine.searches.optimizer import Box
-from asktell_server.engine.searches.region import BoxRegion
+from asktell_server.engine.searches.local import RoughRegion
+from asktell_server.engine.searches.optimizer import Box, rate
+from asktell_server.engine.searches.region import BoxRegion, Region
 from asktell_server.engine.space import Space
 
 MOST_BELIEVED = 512
@@ -30,6 +30,7 @@ class Ground:
     model: Model
     batch: Batch
     rng: Random
+    rows: Rows  # the results that are modelled
     centre: Array  # the best setting, brought within the bounds
     best: float  # its value, on the model's scale
     pending: Array
@@ -46,7 +47,7 @@ class Ground:
         if surrogate := next(iter(model.surrogates.values()), None):
             rows, values = surrogate.rows, model.rated(surrogate)
         else:
-            rows = model.history.results(0).most_telling(MOST_MODELLED, without=[])
+            rows = model.history.results(0).most_telling()
             values = trials.losses[rows, 0]
         known = space.placed(trials.points[rows])
         best = np.lexsort([values, ~space.contains(known)])[0]
@@ -59,6 +60,7 @@ class Ground:
             model,
             batch,
             rng,
+            rows,
             centre,
             float(values[best]),
             trials.points[pending],
@@ -100,6 +102,9 @@ class Ground:
             self.space, self.centre, Box(*np.where(self.space.periodic, whole, box or whole)), self.rng
         )
 
+    def rough_region(self) -> RoughRegion:
+        return RoughRegion(self.space, self.centre, Box.of(self.space), self.rng)
+
     def without_the_silent(self, surrogate: Surrogate) -> Posterior:
         """Trials that will never say anything count as known, or their variance lures the search back."""
         trials = self.model.history.trials
@@ -136,6 +141,10 @@ class Ground:
             too_near = self.space.distances(pool, pool[chosen[-1:]])[:, 0] <= self.room
             values = np.where(too_near, -np.inf, values + change(chosen[-1]))
         return pool[chosen]
+
+    def best_in(self, region: Region, acquisition: Acquisition, picks: int) -> Array:
+        pool = region.search(acquisition, self.allows, picks)
+        return self.take(pool, rate(acquisition, pool), picks)
 
     def first_allowed(self, pool: Array, picks: int) -> Array:
         return self.take(pool, np.where(self.allows(pool), 0, -np.inf), picks)

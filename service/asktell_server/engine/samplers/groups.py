@@ -27,6 +27,7 @@ class ByGroups(Textbook):
             runners_up = ground.rng.integers(min(len(ranked), len(pool)), size=len(pool) - 1)
             pool[:, group] = ranked[[0, *runners_up]]
         chosen = ground.first_allowed(ground.space.project(pool), picks)
+        # The groups cannot see which whole settings are taken or fail, so all of theirs may be.
         return (chosen, "gp") if len(chosen) else super().choose(ground, turn, picks)
 
     def _ranked(

@@ -5,8 +5,6 @@ from asktell_server.engine.acquisition.outlook import Acquisition, lie_among, st
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.searches.local import RoughRegion
-from asktell_server.engine.searches.optimizer import Box, rate
 from asktell_server.spec import parts
 
 RANDOM_TURN = 5  # every such turn is left to chance, since trees agree wherever they have no results
@@ -19,15 +17,11 @@ class Smac:
         self._forest = forest
 
     def choose(self, ground: Ground, turn: int, picks: int) -> tuple[Array, str]:
-        space = ground.space
         if (turn + 1) % RANDOM_TURN == 0:
-            pool = space.sample(8 * picks, ground.rng)
+            pool = ground.space.sample(8 * picks, ground.rng)
             if len(chosen := ground.first_allowed(pool, picks)):
                 return chosen, "random"
-        acquisition = self.acquisition(ground)
-        region = RoughRegion(space, ground.centre, Box.of(space), ground.rng)
-        pool = region.search(acquisition, ground.allows, picks)
-        return ground.take(pool, rate(acquisition, pool), picks), "forest"
+        return ground.best_in(ground.rough_region(), self.acquisition(ground), picks), "forest"
 
     def acquisition(self, ground: Ground) -> Acquisition:
         forest, running, function = self._forest, ground.running, ground.function

@@ -33,7 +33,7 @@ class Textbook:
             acquisition = self._acquisition(ground, outlook, self._stakes, region)
             if len(pool := region.search(acquisition, ground.allows, picks)):
                 break
-        return take(ground, outlook, acquisition, pool, picks, lambda _, variance, __: np.log(variance)), "gp"
+        return take_believing(ground, outlook, acquisition, pool, picks, _novelty), "gp"
 
     def acquisition(self, ground: Ground) -> Acquisition:
         return self._acquisition(ground, self._outlook(ground), self._stakes, self._region)
@@ -56,7 +56,11 @@ class Textbook:
         return Outlook(posterior, surrogate.noise, ground.best, running)
 
 
-def take(
+def _novelty(mean: Array, variance: Array, best: float) -> Array:
+    return np.log(variance)
+
+
+def take_believing(
     ground: Ground, outlook: Outlook, acquisition: Acquisition, pool: Array, picks: int, appeal: Appeal
 ) -> Array:
     """Several picks from one pool. Each is believed, which lowers the appeal of those like it."""

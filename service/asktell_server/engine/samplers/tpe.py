@@ -7,7 +7,6 @@ import numpy as np
 from asktell_server.engine.acquisition.outlook import lie_among, stepwise
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.parzen import Parzen
-from asktell_server.engine.models.results import MOST_MODELLED
 from asktell_server.engine.samplers.ground import MOST_BELIEVED, Ground
 from asktell_server.spec import parts
 
@@ -43,10 +42,9 @@ class Tpe:
 
 def _ranked(ground: Ground) -> tuple[Array, int]:
     """Settings from best to worst, the running at the lie and the failed last, and the count of results."""
-    history, running = ground.model.history, ground.running
+    history, rows, running = ground.model.history, ground.rows, ground.running
     rule, trials = history.definition.resolved_method.batch, history.trials
     assert isinstance(rule, parts.Liar)
-    rows = history.results(0).most_telling(MOST_MODELLED, without=[])
     losses = trials.losses[rows, 0]
     order = np.argsort(np.append(losses, np.full(len(running), lie_among(losses, rule))), kind="stable")
     told = np.vstack([trials.points[rows], running])[order]

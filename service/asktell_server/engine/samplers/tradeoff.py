@@ -14,7 +14,7 @@ from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.searches.optimizer import rate
 
-SURVEY = 128  # settings from all over the space, whose predictions count towards those ranges
+SURVEY = 128  # settings from all over the space, whose predictions count towards each objective's range
 BEYOND = 0.03  # the reference lies this share of each objective's range beyond its worst value
 FURTHEST = 1e9  # typical excesses, at which a target or a limit is taken to lie at most
 CLOSE_ENOUGH = 1e-6  # to a target, in typical excesses
@@ -55,8 +55,7 @@ class Tradeoff:
         homes = self._known[self._front] if len(self._front) else self._known
         row = ground.rng.integers(len(homes)) if len(self._front) else rate(acquisition, homes).argmax()
         region = replace(ground.region(), centre=ground.space.project(homes[[row]])[0])
-        pool = region.search(acquisition, ground.allows, picks)
-        return ground.take(pool, rate(acquisition, pool), picks), "gp"
+        return ground.best_in(region, acquisition, picks), "gp"
 
     def acquisition(self, ground: Ground) -> Acquisition:
         """Running trials come out as predicted. Until a setting meets the limits, only those count."""

@@ -71,8 +71,8 @@ def improve(
 def _climb(acquisition: Acquisition, space: Space, starts: Array, box: Box, columns: Mask) -> Array:
     """All starts climb in one call, as the sum of their values."""
     free = space.applies(starts) & columns
-    constrained = isinstance(space, ConstrainedSpace) and np.any(free & space.tied)
-    if constrained and free.sum() > MOST_CONSTRAINED:  # the best starts, in the steepest coordinates
+    slack = space.slack if isinstance(space, ConstrainedSpace) and np.any(free & space.tied) else None
+    if slack and free.sum() > MOST_CONSTRAINED:  # the best starts, in the steepest coordinates
         steepness = abs(acquisition(starts).gradient())
         priority = np.where(free, np.arange(len(starts))[:, None] + 1 / (1 + steepness), np.inf)
         free &= priority.argsort(axis=None).argsort().reshape(free.shape) < MOST_CONSTRAINED
@@ -89,9 +89,9 @@ def _climb(acquisition: Acquisition, space: Space, starts: Array, box: Box, colu
         return -float(value.sum()), -gradient()[free]
 
     low, high = (np.broadcast_to(bound, free.shape)[free] for bound in box)
-    if not constrained or not isinstance(space, ConstrainedSpace):
-        return placed(descend(cost, starts[free], low, high, STEPS)[0])
-    slack, start = space.slack, starts[free]
+    start = starts[free]
+    if not slack:
+        return placed(descend(cost, start, low, high, STEPS)[0])
 
     def fences(flat: Array) -> Fences:
         room, gradients, equations = slack(placed(flat))
