@@ -19,8 +19,8 @@ from asktell_server.engine.models.features import Features
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.kernels import Stationary, rbf
 from asktell_server.engine.models.process import Process
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.searches.embedding import Embedding
-from asktell_server.engine.searches.optimizer import Box
 from asktell_server.engine.searches.region import BoxRegion
 from asktell_server.spec import parts
 from asktell_server.spec.acquisitions import ACQUISITIONS

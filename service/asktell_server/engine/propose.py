@@ -10,20 +10,14 @@ from asktell_server.engine.arrays import Array, Keys, Random
 from asktell_server.engine.batch import Batch, Choice
 from asktell_server.engine.history import History
 from asktell_server.engine.model import Model
-from asktell_server.engine.models.forest import Forest
-from asktell_server.engine.samplers.alternating import Alternating
+from asktell_server.engine.samplers.choice import sampler_of
 from asktell_server.engine.samplers.design import continue_design
-from asktell_server.engine.samplers.duel import Duel
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.samplers.groups import ByGroups
-from asktell_server.engine.samplers.guided import ModelSampler, fill
-from asktell_server.engine.samplers.smac import Smac
+from asktell_server.engine.samplers.guided import fill
 from asktell_server.engine.samplers.spread import spread_out
-from asktell_server.engine.samplers.textbook import Textbook
 from asktell_server.engine.samplers.tpe import Tpe
-from asktell_server.engine.samplers.tradeoff import Tradeoff
-from asktell_server.engine.searches.embedding import EmbeddedRegion, Embedding
-from asktell_server.engine.searches.trust_region import Run, TrustRegion, current_run
+from asktell_server.engine.searches.embedding import Embedding
+from asktell_server.engine.searches.trust_region import current_run
 from asktell_server.engine.state import State
 from asktell_server.spec import parts
 from asktell_server.spec.replies import Prediction
@@ -114,25 +108,3 @@ def _after_the_design(model: Model, start: int) -> Literal["design", "spread", "
     if enough and (model.surrogates or method.surrogate.type == "tpe"):
         return "model" if any(losses.min() < losses.max() for losses in enough) else "spread"
     return "spread" if trials.failed[start:].any() else "design"
-
-
-def sampler_of(ground: Ground, run: Run | None = None, embedding: Embedding | None = None) -> ModelSampler:
-    surrogate = next(iter(ground.model.surrogates.values()))
-    if isinstance(surrogate, Forest):
-        return Smac(surrogate)
-    if ground.model.history.definition.by_preference:
-        return Duel(surrogate)
-    if ground.model.history.definition.has_tradeoffs:
-        return Tradeoff(ground)
-    if run:
-        region = TrustRegion.around_the_best(ground.model.history, run.side, surrogate.posterior, ground.rng)
-        return Textbook(ground, surrogate, region)
-    if embedding:
-        return Textbook(ground, surrogate, EmbeddedRegion(embedding, ground.centre, ground.rng))
-    match ground.model.history.definition.resolved_method.search:
-        case parts.Alternating():
-            return Alternating(ground, surrogate, ground.region())
-        case parts.Additive():
-            return ByGroups(ground, surrogate, ground.region())
-        case _:
-            return Textbook(ground, surrogate, ground.region())

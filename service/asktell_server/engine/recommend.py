@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Outlook, stepwise
+from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.rules import confidence_bound
+from asktell_server.engine.acquisition.worth import rate, stepwise
 from asktell_server.engine.arrays import Rows
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.tradeoff import Tradeoff
-from asktell_server.engine.searches.optimizer import rate
 from asktell_server.spec.fields import Params
 
 WORTHWHILE = 1e-9  # on the model's scale: any less is rounding

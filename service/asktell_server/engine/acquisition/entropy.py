@@ -13,7 +13,8 @@ from scipy.special import entr, roots_hermitenorm
 
 from asktell_server.engine.acquisition.draws import Draws
 from asktell_server.engine.acquisition.function import Function, Stakes
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes, normals
+from asktell_server.engine.acquisition.outlook import Outlook, Slopes, normals
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.searches.region import Region
 

@@ -4,8 +4,9 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
 
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook
+from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.rules import Rule
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.searches.region import Region
 from asktell_server.engine.space import Space

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from asktell_server.engine.acquisition.outlook import Acquisition, Worth
 from asktell_server.engine.acquisition.rules import density
+from asktell_server.engine.acquisition.worth import Acquisition, Worth
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.warp import Warp

@@ -5,8 +5,9 @@ from scipy.special import log_ndtr
 
 from asktell_server.engine.acquisition.draws import Draws
 from asktell_server.engine.acquisition.function import Function, Stakes
-from asktell_server.engine.acquisition.outlook import SCENARIOS, Acquisition, Outlook
+from asktell_server.engine.acquisition.outlook import SCENARIOS, Outlook
 from asktell_server.engine.acquisition.rules import LOG_ROOT_TWO_PI, Rule, Score, hazard
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.searches.region import Region
 

@@ -14,18 +14,12 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from asktell_server.engine.acquisition.rules import Rule
+from asktell_server.engine.acquisition.worth import Acquisition, Worth
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.models.gp import Expansion, Posterior
 from asktell_server.spec import parts
 
 SCENARIOS = 64
-
-
-class Worth(NamedTuple):
-    """Of some points; higher is better. The gradient is worked out only when it is called for."""
-
-    value: Array
-    gradient: Callable[[], Array]
 
 
 class Slopes(NamedTuple):
@@ -34,7 +28,6 @@ class Slopes(NamedTuple):
     by_covariances: Array
 
 
-Acquisition = Callable[[Array], Worth]
 # Of the means (a column for each scenario), the variance (one column) and some covariances.
 JointRule = Callable[[Array, Array, Array], tuple[Array, Callable[[], Slopes]]]
 
@@ -47,19 +40,6 @@ def normals(dimensions: int, count: int, rng: Random) -> Array:
 def lie_among(losses: Array, rule: parts.Liar) -> float:
     mean = 2 * float(np.sum(losses / (2 * len(losses))))  # a plain sum could overflow
     return float({"worst": losses.max(), "mean": mean, "best": losses.min()}[rule.lie])
-
-
-def stepwise(function: Callable[[Array], Array]) -> Acquisition:
-    """An acquisition that is searched without a gradient."""
-    return lambda points: Worth(function(points), lambda: np.zeros(points.shape))
-
-
-def plus(first: Acquisition, second: Acquisition) -> Acquisition:
-    def acquisition(points: Array) -> Worth:
-        a, b = first(points), second(points)
-        return Worth(a.value + b.value, lambda: a.gradient() + b.gradient())
-
-    return acquisition
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,9 @@ import numpy as np
 
 from asktell_server.engine.acquisition.draws import Draws
 from asktell_server.engine.acquisition.function import Function, Stakes
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes, in_scenarios
+from asktell_server.engine.acquisition.outlook import Outlook, Slopes, in_scenarios
 from asktell_server.engine.acquisition.rules import hazard
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.models.gp import LEAST_VARIANCE
 from asktell_server.engine.searches.region import Region

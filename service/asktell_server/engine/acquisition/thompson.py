@@ -3,7 +3,8 @@
 import numpy as np
 
 from asktell_server.engine.acquisition.function import Function, Stakes
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Worth
+from asktell_server.engine.acquisition.outlook import Outlook
+from asktell_server.engine.acquisition.worth import Acquisition, Worth
 from asktell_server.engine.arrays import Array, Random
 from asktell_server.engine.models.gp import Expansion
 from asktell_server.engine.models.paths import prior_path

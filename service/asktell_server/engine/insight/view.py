@@ -7,7 +7,7 @@ from typing import cast
 import numpy as np
 from scipy.stats import spearmanr
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition, rate
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.insight.checks import checks
@@ -17,9 +17,9 @@ from asktell_server.engine.insight.progress import Timeline
 from asktell_server.engine.insight.sections import ticks, varied
 from asktell_server.engine.model import MEDIAN_AND_INTERVAL, Model, intervals
 from asktell_server.engine.models.training import Surrogate
-from asktell_server.engine.propose import next_rng, sampler_of
+from asktell_server.engine.propose import next_rng
+from asktell_server.engine.samplers.choice import sampler_of
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.searches.optimizer import rate
 from asktell_server.spec.fields import Params
 from asktell_server.spec.insights import Contour, Diagnostics, Point, Slice
 from asktell_server.spec.replies import Interval

@@ -6,10 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from asktell_server.engine.acquisition.function import Marginal
+from asktell_server.engine.acquisition.worth import rate
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.samplers.ground import Ground, neighbourhood
 from asktell_server.engine.samplers.textbook import Textbook, take_believing
-from asktell_server.engine.searches.optimizer import Box, proportions, rate
+from asktell_server.engine.searches.box import Box, proportions
 
 MARGIN = 0.25  # that the first searches keep from the bounds
 WIDEST = 0.3  # the radius of a search near the best

@@ -4,8 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, Slopes
+from asktell_server.engine.acquisition.outlook import Outlook, Slopes
 from asktell_server.engine.acquisition.rules import expected_improvement
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import LEAST_VARIANCE, Posterior
 from asktell_server.engine.models.training import Surrogate

@@ -8,16 +8,17 @@ import numpy as np
 
 from asktell_server.engine.acquisition.choice import function_of
 from asktell_server.engine.acquisition.function import Function, Stakes
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, plus
+from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.rules import chance_below
+from asktell_server.engine.acquisition.worth import Acquisition, plus, rate
 from asktell_server.engine.arrays import Array, Mask, Random, Rows
 from asktell_server.engine.batch import Batch
 from asktell_server.engine.model import Model
 from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.models.warp import Scaled
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.searches.local import RoughRegion
-from asktell_server.engine.searches.optimizer import Box, rate
 from asktell_server.engine.searches.region import BoxRegion, Region
 from asktell_server.engine.space import Space
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from asktell_server.engine.acquisition.outlook import Outlook
+from asktell_server.engine.acquisition.worth import rate
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.additive import Additive
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.textbook import Textbook
-from asktell_server.engine.searches.optimizer import Box, rate
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.searches.region import POOL, BoxRegion, anywhere
 from asktell_server.engine.space import Space
 

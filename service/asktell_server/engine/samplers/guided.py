@@ -3,7 +3,7 @@
 import math
 from typing import Protocol
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.samplers.ground import Ground
 

@@ -1,7 +1,8 @@
 """The forest's choice, as in SMAC: a local search of the acquisition, with random settings in between."""
 
 from asktell_server.engine.acquisition.function import Marginal
-from asktell_server.engine.acquisition.outlook import Acquisition, lie_among, stepwise
+from asktell_server.engine.acquisition.outlook import lie_among
+from asktell_server.engine.acquisition.worth import Acquisition, stepwise
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.forest import Forest
 from asktell_server.engine.samplers.ground import Ground

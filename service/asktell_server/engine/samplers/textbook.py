@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from asktell_server.engine.acquisition.function import Marginal, Stakes
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, lie_among
+from asktell_server.engine.acquisition.outlook import Outlook, lie_among
+from asktell_server.engine.acquisition.worth import Acquisition, rate
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.gp import LEAST_VARIANCE
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.searches.optimizer import rate
 from asktell_server.engine.searches.region import Region
 from asktell_server.spec import parts
 

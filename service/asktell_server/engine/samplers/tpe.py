@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import lie_among, stepwise
+from asktell_server.engine.acquisition.outlook import lie_among
+from asktell_server.engine.acquisition.worth import stepwise
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.parzen import Parzen
 from asktell_server.engine.samplers.ground import MOST_BELIEVED, Ground

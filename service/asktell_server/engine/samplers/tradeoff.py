@@ -7,12 +7,12 @@ from typing import cast
 import numpy as np
 
 from asktell_server.engine.acquisition.hypervolume import Boxes, hypervolume_improvement
-from asktell_server.engine.acquisition.outlook import Acquisition, Outlook, plus
+from asktell_server.engine.acquisition.outlook import Outlook
 from asktell_server.engine.acquisition.rules import chance_between
+from asktell_server.engine.acquisition.worth import Acquisition, plus, rate
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.training import Surrogate
 from asktell_server.engine.samplers.ground import Ground
-from asktell_server.engine.searches.optimizer import rate
 
 SURVEY = 128  # settings from all over the space, whose predictions count towards each objective's range
 BEYOND = 0.03  # the reference lies this share of each objective's range beyond its worst value

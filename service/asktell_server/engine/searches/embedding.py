@@ -6,9 +6,9 @@ and results from outside the embedding count too.
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Acquisition, Worth
+from asktell_server.engine.acquisition.worth import Acquisition, Worth
 from asktell_server.engine.arrays import Array, Random
-from asktell_server.engine.searches.optimizer import Box
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.searches.region import BoxRegion, Filter
 from asktell_server.engine.space import Space
 from asktell_server.spec.parameters import FloatParameter

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.searches.optimizer import MOST_HOPS
 from asktell_server.engine.searches.region import RADII, BoxRegion, Filter

@@ -1,47 +1,21 @@
 """The one optimizer that climbs every acquisition."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.descent import Fences, descend, descend_within
-from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.restricted.constrained import ConstrainedSpace
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.space import Space
 
 STARTS = 5
 STEPS = 20
 MOST_HOPS = 8
 MOST_CONSTRAINED = 64  # coordinates that climb under constraints, where a step costs their cube
-POINTS_AT_ONCE = 512  # bounds the memory of rating a pool
-
-
-class Box(NamedTuple):
-    low: Array
-    high: Array
-
-    @classmethod
-    def of(cls, space: Space) -> Self:
-        return cls(np.where(space.periodic, -1.0, 0.0), np.where(space.periodic, 2.0, 1.0))
-
-    @classmethod
-    def around(cls, centre: Array, reach: Array) -> Self:
-        return cls((centre - reach).clip(0, 1), (centre + reach).clip(0, 1))
-
-
-def proportions(posterior: Posterior, among: Mask) -> Array:
-    """The length scales, over their geometric mean among some parameters."""
-    scales = posterior.process.length_scales(posterior.theta)
-    return scales / np.exp(np.log(scales[among]).mean()) if among.any() else scales
-
-
-def rate(acquisition: Acquisition, points: Array) -> Array:
-    parts = (points[start : start + POINTS_AT_ONCE] for start in range(0, len(points), POINTS_AT_ONCE))
-    return np.concatenate([np.empty(0), *(acquisition(part).value for part in parts)])
 
 
 def improve(

@@ -6,10 +6,11 @@ from typing import Protocol
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition, rate
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import SMALL_SPACE
-from asktell_server.engine.searches.optimizer import STARTS, Box, improve, rate
+from asktell_server.engine.searches.box import Box
+from asktell_server.engine.searches.optimizer import STARTS, improve
 from asktell_server.engine.space import Space
 
 POOL = 80  # points at each of the radii; as many again are drawn from anywhere

@@ -6,12 +6,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.batch import SMALL_SPACE
 from asktell_server.engine.history import History
 from asktell_server.engine.models.gp import Posterior
-from asktell_server.engine.searches.optimizer import Box, proportions
+from asktell_server.engine.searches.box import Box, proportions
 from asktell_server.engine.searches.region import RADII, BoxRegion, Filter
 
 FIRST_SIDE, LONGEST_SIDE, SHORTEST_SIDE = 0.8, 1.6, 2**-7
