@@ -37,6 +37,7 @@ class Batch:
         return self._is_free(self._space.keys(points)) & self._space.admits(points)
 
     def _is_free(self, keys: Keys) -> Mask:
+        """np.isin would sort the taken keys again at every call."""
         return self._taken.searchsorted(keys, "left") == self._taken.searchsorted(keys, "right")
 
     def add(self, points: Array, proposed_by: str, most: int | None = None) -> Rows:

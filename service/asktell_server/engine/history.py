@@ -64,7 +64,8 @@ class History:
     def inside(self) -> Mask:
         """Which trials lie within the space as it is now. A candidate may have run a little off."""
         space, trials = self.space, self.trials
-        return space.contains(trials.points) & (space.lists(trials.keys) | space.lists(trials.plans))
+        listed = space.are_candidates(trials.keys) | space.are_candidates(trials.plans)
+        return space.contains(trials.points) & listed
 
     def settings_of(self, which: Mask) -> Keys:
         """As run and as planned: a setting that always comes out otherwise would be asked for for ever."""

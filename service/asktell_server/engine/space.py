@@ -25,7 +25,7 @@ RESOLUTION = 1e-9  # continuous coordinates closer than this are the same settin
 MOST_NEIGHBOURS = 256
 FINE = 40  # levels
 
-Box = tuple[Sequence[Parameter], Mapping[str, Condition], Params, Sequence[Params]]  # Space's arguments
+Layout = tuple[Sequence[Parameter], Mapping[str, Condition], Params, Sequence[Params]]  # Space's arguments
 
 
 class Space:
@@ -111,11 +111,11 @@ class Space:
         return contained
 
     def admits(self, points: Array) -> Mask:
-        """Which points may be suggested."""
+        """Which points may be suggested: those that it contains exactly, and that are on its list, if any."""
         return self.contains(points, exactly=True)
 
-    def lists(self, keys: Keys) -> Mask:
-        """Which settings are candidates. Without a list, all are."""
+    def are_candidates(self, keys: Keys) -> Mask:
+        """Without a list of candidates, all settings are."""
         return np.ones(len(keys), bool)
 
     def keys(self, points: Array) -> Keys:

@@ -42,15 +42,17 @@ class Spaces:
             else each
             for each in definition.parameters
         ]
-        box = (parameters, definition.conditions, pins, definition.forbidden)
-        space = ConstrainedSpace(box, definition.constraints) if definition.constraints else Space(*box)
+        layout = (parameters, definition.conditions, pins, definition.forbidden)
+        space = ConstrainedSpace(layout, definition.constraints) if definition.constraints else Space(*layout)
         if candidates := definition.candidates:
-            return ListedSpace(box, space, self._candidates, lambda row: definition.accept(candidates[row]))
+            return ListedSpace(
+                layout, space, self._candidates, lambda row: definition.accept(candidates[row])
+            )
         if isinstance(space, ConstrainedSpace) and space.size < np.inf:
             with suppress(TooMany):
-                return ListedSpace(box, space, space.listed())
+                return ListedSpace(layout, space, space.listed())
         if definition.forbidden and space.size <= SMALL_SPACE:
-            return ListedSpace(box, space, space.everything())
+            return ListedSpace(layout, space, space.everything())
         if definition.constraints or definition.forbidden or pins:
             rng, counts = np.random.default_rng(0), (min(n, 2**22 // space.dimensions) for n in TRIES)
             if not any(space.admits(space.sample_levels(count, rng)).any() for count in counts):

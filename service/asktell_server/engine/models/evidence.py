@@ -29,16 +29,16 @@ class Evidence:
     x: Array
     excess: Array
     sd: Array  # in the units of the excess; NaN where the noise is to be fitted
-    pins: Array  # of theta; NaN where it is to be fitted
+    fixed: Array  # of theta; NaN where it is to be fitted
     least_spread: float = 0.0  # of the excess: results that happen to be alike do not shrink a given signal
 
     @cached_property
     def prior(self) -> Prior:
         prior = Prior.join(self.process.prior, NOISE, WIDTH if self.warped else NO_WARP)
-        return prior.pinned(self.pins)
+        return prior.fixing(self.fixed)
 
-    def pinned(self, theta: Array) -> Array:
-        return np.where(np.isnan(self.pins), theta, self.pins)
+    def fixing(self, theta: Array) -> Array:
+        return np.where(np.isnan(self.fixed), theta, self.fixed)
 
     @cached_property
     def _unknown(self) -> Array:

@@ -58,14 +58,15 @@ class Family:
             return Additive(SHAPES[shape], categorical, groups)
         return Stationary(SHAPES[shape], categorical, self.own_sd)
 
-    def pins(self, process: Process, log_unit: float) -> Array:
+    def fixed_theta(self, process: Process, log_unit: float) -> Array:
         """theta as far as the options fix it, and NaN elsewhere. The unit is the loss that counts as 1."""
         options, dimensions = self.options, len(process.categorical)
         given = [options.length_scale, options.period, options.signal_sd, options.noise_sd]
         scale, period, *sds = np.log(np.array(given, float).clip(5e-324))  # None becomes NaN
         signal, noise = np.clip(2 * (np.array(sds) - log_unit), -FURTHEST, FURTHEST)
-        rest = len(process.prior) - dimensions - 1  # the periods, or else a trend's, which has no period
-        return np.array([*[scale] * dimensions, signal, *[period] * rest, noise, np.nan])
+        # After the signal come a periodic kernel's periods. Any other kernel has no period to fix.
+        rest, warp_width = len(process.prior) - dimensions - 1, np.nan
+        return np.array([*[scale] * dimensions, signal, *[period] * rest, noise, warp_width])
 
     @property
     def all_fixed(self) -> bool:

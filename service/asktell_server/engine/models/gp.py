@@ -17,6 +17,7 @@ from asktell_server.engine.models.kernels import Points
 from asktell_server.engine.models.process import Process
 
 JITTER = 1e-10  # of a point's prior variance: keeps a covariance positive definite despite rounding
+BELIEF_JITTER = 1e3 * JITTER  # for believed points, whose covariance is a difference and so less exact
 LEAST_VARIANCE = 1e-12
 
 
@@ -106,12 +107,15 @@ class Posterior:
         return Moments(process.mean(points) + cross.value @ self.alpha, variance, by_points, covariance_with)
 
     def believing(self, x: Array, noise: float = 0.0) -> Self:
-        """The posterior if these points came out as predicted: the same mean, with less variance."""
+        """The posterior if these points came out as predicted: the same mean, with less variance.
+
+        The root gains rows by block inversion, so the results are not factorized again.
+        """
         if not len(x):
             return self
         points, before = self.process.points(x), len(self.alpha)
         explained, prior = self._explained(self._between(points, self.known)), self._between(points, points)
-        noises = noise + 1e3 * JITTER * prior.diagonal()
+        noises = noise + BELIEF_JITTER * prior.diagonal()
         root = np.zeros((before + len(x),) * 2, order="F")
         root[:before, :before] = self.root
         root[before:, before:] = inverse_root(prior - explained @ explained.T, noises)

@@ -43,7 +43,7 @@ class Prior:
     def __len__(self) -> int:
         return len(self.mean)
 
-    def pinned(self, values: Array) -> Self:
+    def fixing(self, values: Array) -> Self:
         """This prior with some hyperparameters held at given values. NaN leaves one free."""
         mean, low, high = np.where(np.isnan(values), [self.mean, self.low, self.high], values)
         return replace(self, mean=mean, low=low, high=high)

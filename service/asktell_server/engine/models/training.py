@@ -85,8 +85,8 @@ class _Trainer:
         losses, sd = excess(results.losses[rows]), excess.deviation(results.sd[rows])
         signal = float(excess.deviation(np.array(self._options.signal_sd or 0)))
         log_unit = np.log(2 * (max(losses.std(), signal) or 1)) + np.log(excess.half_typical)
-        pins = self._family.pins(process, log_unit)
-        return Evidence(process, self._options.robust, results.points[rows], losses, sd, pins, signal)
+        fixed = self._family.fixed_theta(process, log_unit)
+        return Evidence(process, self._options.robust, results.points[rows], losses, sd, fixed, signal)
 
     def can_use(self, fit: Fit) -> bool:
         size = len(self._family.process(fit.shape, fit.groups).prior) + 2
@@ -95,7 +95,7 @@ class _Trainer:
     def surrogate(self, fit: Fit) -> Surrogate:
         sample, excess = self._sample(fit.outliers)
         scaled = self._evidence(fit.shape, fit.groups, sample, excess)
-        theta = scaled.pinned(np.array(fit.theta))  # what is fixed in the user's units moves with the scale
+        theta = scaled.fixing(np.array(fit.theta))  # what is fixed in the user's units moves with the scale
         warp = scaled.warp(theta)
         rows = self._results.most_telling(without=fit.outliers)
         evidence = scaled if len(rows) == len(sample) else self._evidence(fit.shape, fit.groups, rows, excess)

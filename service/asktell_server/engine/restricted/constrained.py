@@ -15,7 +15,7 @@ from asktell_server.engine.arrays import Array, Mask, Random, Rows
 from asktell_server.engine.axes import Continuous, Ordered, Stepped
 from asktell_server.engine.restricted.lattice import Lattice
 from asktell_server.engine.restricted.polytope import Empty, Polytope
-from asktell_server.engine.space import MOST_NEIGHBOURS, Box, Space
+from asktell_server.engine.space import MOST_NEIGHBOURS, Layout, Space
 from asktell_server.spec.restrictions import Constraint
 
 ROUNDING = 1e-13  # of the terms of a sum
@@ -33,9 +33,9 @@ def _polytope(rows: Array, bounds: Array, tolerances: Array) -> Polytope:
 
 
 class ConstrainedSpace(Space):
-    def __init__(self, box: Box, constraints: Sequence[Constraint]) -> None:
+    def __init__(self, layout: Layout, constraints: Sequence[Constraint]) -> None:
         """Raises Empty if nothing satisfies them."""
-        super().__init__(*box)
+        super().__init__(*layout)
         weights = np.array([[c.coefficients.get(p.name, 0) for p in self.parameters] for c in constraints])
         named = weights.any(axis=0)
         self.tied = named & self.varying
@@ -108,7 +108,7 @@ class ConstrainedSpace(Space):
         return super().contains(points) & self._within(points, allowance)
 
     def project(self, points: Array) -> Array:
-        return self._mended(super().project(points), lambda u: self.polytope.inside(u))
+        return self._mended(super().project(points), lambda u: self.polytope.project(u))
 
     def from_unit(self, unit: Array) -> Array:
         """A point that breaks a constraint gives way to an evenly drawn one."""

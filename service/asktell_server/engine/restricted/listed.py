@@ -6,7 +6,7 @@ import numpy as np
 
 from asktell_server.engine.arrays import Array, Keys, Mask, Random, Rows
 from asktell_server.engine.restricted.polytope import Empty
-from asktell_server.engine.space import MOST_NEIGHBOURS, Box, Space
+from asktell_server.engine.space import MOST_NEIGHBOURS, Layout, Space
 from asktell_server.spec.fields import Params
 
 MOST_PAIRS = 2**20  # of points and listed settings, that a projection compares
@@ -15,10 +15,10 @@ FEWEST_COMPARED = 2048
 
 class ListedSpace(Space):
     def __init__(
-        self, box: Box, whole: Space, points: Array, given: Callable[[int], Params] | None = None
+        self, layout: Layout, whole: Space, points: Array, given: Callable[[int], Params] | None = None
     ) -> None:
         """Of the points, it holds those that `whole` admits. `given` has a candidate as the user wrote it."""
-        super().__init__(*box)
+        super().__init__(*layout)
         self._whole, self._given, self.tied = whole, given, whole.tied
         rows = np.flatnonzero(whole.admits(points))
         self._keys, firsts = np.unique(self.keys(points[rows]), return_index=True)
@@ -58,8 +58,8 @@ class ListedSpace(Space):
     def admits(self, points: Array) -> Mask:
         return self._find(self.keys(points))[1]
 
-    def lists(self, keys: Keys) -> Mask:
-        return self._find(keys)[1] if self._given else super().lists(keys)
+    def are_candidates(self, keys: Keys) -> Mask:
+        return self._find(keys)[1] if self._given else super().are_candidates(keys)
 
     def project(self, points: Array) -> Array:
         return self._points[self._closest(points)]

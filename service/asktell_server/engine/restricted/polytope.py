@@ -76,7 +76,7 @@ class Polytope:
             u = u + rng.uniform(1 / rates.min(axis=1), 1 / rates.max(axis=1))[:, None] * ways
         return self._flattened(u).clip(0, 1)
 
-    def inside(self, u: Array) -> Array:
+    def project(self, u: Array) -> Array:
         """Nearby points that it holds. Those that sweeps do not bring in are drawn towards the centre."""
         u = self.swept(u, np.ones(u.shape[1], bool))
         if (outside := ~self.holds(u)).any():

@@ -33,7 +33,7 @@ def _sobol(space: Space, seed: int, first_block: int, central: bool) -> Iterator
     start = np.where(space.categorical, first, 0.45 + 0.1 * first)
     shift = _digits(first) ^ _digits(start)
     sequence.reset()
-    if first_block:
+    if first_block:  # scipy cannot skip 0 points
         sequence.fast_forward(first_block * BLOCK)
     for number in count(first_block):
         block = (_digits(sequence.random(BLOCK)) ^ shift) / 2**BITS
