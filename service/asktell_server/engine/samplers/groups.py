@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from asktell_server.engine.acquisition.choice import acquisition_of
 from asktell_server.engine.acquisition.outlook import Outlook
+from asktell_server.engine.acquisition.worth import rate
 from asktell_server.engine.arrays import Array
 from asktell_server.engine.models.additive import Additive
 from asktell_server.engine.samplers.ground import Ground
 from asktell_server.engine.samplers.textbook import Textbook
-from asktell_server.engine.searches.optimizer import Box, rate
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.searches.region import POOL, BoxRegion, anywhere
 from asktell_server.engine.space import Space
 
@@ -28,6 +28,7 @@ class ByGroups(Textbook):
             runners_up = ground.rng.integers(min(len(ranked), len(pool)), size=len(pool) - 1)
             pool[:, group] = ranked[[0, *runners_up]]
         chosen = ground.first_allowed(ground.space.project(pool), picks)
+        # The groups cannot see which whole settings are taken or fail, so all of theirs may be.
         return (chosen, "gp") if len(chosen) else super().choose(ground, turn, picks)
 
     def _ranked(
@@ -39,6 +40,6 @@ class ByGroups(Textbook):
         own = replace(
             outlook, posterior=term, best=term.mean(term.known.x).min(), running=outlook.running[:, group]
         )
-        acquisition = acquisition_of(self._options, self._stakes, own, region, ground.rng)
+        acquisition = self._function.build(replace(self._stakes, space=space), own, region, ground.rng)
         pool = region.search(acquisition, anywhere, picks)
         return pool[np.argsort(-rate(acquisition, pool))]

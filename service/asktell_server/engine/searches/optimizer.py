@@ -1,47 +1,21 @@
 """The one optimizer that climbs every acquisition."""
 
 from collections.abc import Callable
-from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import block_diag
 
-from asktell_server.engine.acquisition.outlook import Acquisition
+from asktell_server.engine.acquisition.worth import Acquisition
 from asktell_server.engine.arrays import Array, Mask, Random
 from asktell_server.engine.descent import Fences, descend, descend_within
-from asktell_server.engine.models.gp import Posterior
 from asktell_server.engine.restricted.constrained import ConstrainedSpace
+from asktell_server.engine.searches.box import Box
 from asktell_server.engine.space import Space
 
 STARTS = 5
 STEPS = 20
 MOST_HOPS = 8
 MOST_CONSTRAINED = 64  # coordinates that climb under constraints, where a step costs their cube
-POINTS_AT_ONCE = 512  # bounds the memory of rating a pool
-
-
-class Box(NamedTuple):
-    low: Array
-    high: Array
-
-    @classmethod
-    def of(cls, space: Space) -> Self:
-        return cls(np.where(space.periodic, -1.0, 0.0), np.where(space.periodic, 2.0, 1.0))
-
-    @classmethod
-    def around(cls, centre: Array, reach: Array) -> Self:
-        return cls((centre - reach).clip(0, 1), (centre + reach).clip(0, 1))
-
-
-def proportions(posterior: Posterior, among: Mask) -> Array:
-    """The length scales, over their geometric mean among some parameters."""
-    scales = posterior.process.length_scales(posterior.theta)
-    return scales / np.exp(np.log(scales[among]).mean()) if among.any() else scales
-
-
-def rate(acquisition: Acquisition, points: Array) -> Array:
-    parts = (points[start : start + POINTS_AT_ONCE] for start in range(0, len(points), POINTS_AT_ONCE))
-    return np.concatenate([np.empty(0), *(acquisition(part).value for part in parts)])
 
 
 def improve(
@@ -71,8 +45,8 @@ def improve(
 def _climb(acquisition: Acquisition, space: Space, starts: Array, box: Box, columns: Mask) -> Array:
     """All starts climb in one call, as the sum of their values."""
     free = space.applies(starts) & columns
-    constrained = isinstance(space, ConstrainedSpace) and np.any(free & space.tied)
-    if constrained and free.sum() > MOST_CONSTRAINED:  # the best starts, in the steepest coordinates
+    slack = space.slack if isinstance(space, ConstrainedSpace) and np.any(free & space.tied) else None
+    if slack and free.sum() > MOST_CONSTRAINED:  # the best starts, in the steepest coordinates
         steepness = abs(acquisition(starts).gradient())
         priority = np.where(free, np.arange(len(starts))[:, None] + 1 / (1 + steepness), np.inf)
         free &= priority.argsort(axis=None).argsort().reshape(free.shape) < MOST_CONSTRAINED
@@ -89,9 +63,9 @@ def _climb(acquisition: Acquisition, space: Space, starts: Array, box: Box, colu
         return -float(value.sum()), -gradient()[free]
 
     low, high = (np.broadcast_to(bound, free.shape)[free] for bound in box)
-    if not constrained or not isinstance(space, ConstrainedSpace):
-        return placed(descend(cost, starts[free], low, high, STEPS)[0])
-    slack, start = space.slack, starts[free]
+    start = starts[free]
+    if not slack:
+        return placed(descend(cost, start, low, high, STEPS)[0])
 
     def fences(flat: Array) -> Fences:
         room, gradients, equations = slack(placed(flat))
