@@ -176,6 +176,9 @@ COMMANDS = {
     "--help": lambda s: s.command("--help"),
     "serve": lambda s: lambda: asktell.local(s.file(suffix=".db")).close(),
     "create": lambda s: s.command("create", s.file(json.dumps(new_study()), ".json")),
+    "update": lambda s: s.command(
+        "update", s.study.name, s.file(f"lease_seconds = {1e4 * s.number()}", ".toml")
+    ),
     "list": lambda s: s.command("list"),
     **{
         name: lambda s, name=name: s.command(name, s.study.name)

@@ -79,6 +79,23 @@ def test_the_pages_commands(cli, api, tmp_path):
     assert "20 to 120; step 0.5" in cli("show", "paint").stdout
 
 
+def test_an_edited_file_updates_the_study(cli, api, tmp_path):
+    text = TOML.replace("paint", name := unique_name())
+    (tmp_path / "study.toml").write_text(text)
+    cli("create", "study.toml")
+    cli("tell", name, "new", 50, "--param=temperature=80", "--param=solvent=water")
+    (tmp_path / "study.toml").write_text(text.replace('"ethanol"', '"ethanol", "DMSO"'))
+    assert "asktell update" in cli("create", "study.toml", code=3).stderr
+    assert "DMSO" in cli("update", name, "study.toml").stdout
+    cli("update", name, "-", input='{"budget": null}')
+    shown = Study(api, name).get()
+    assert (shown["version"], shown["budget"], shown["counts"]["completed"]) == (3, None, 1)
+
+
+def test_the_version(cli):
+    assert f"## {cli('--version').stdout}" in (ROOT / "CHANGELOG.md").read_text()
+
+
 @pytest.mark.skipif(not (shutil.which("sh") and shutil.which("jq")), reason="sh or jq is not installed")
 def test_the_pages_loop_ends_when_the_study_is_done(server, api):
     study = api.create(real("temperature", 20, 120), budget=1)

@@ -94,7 +94,8 @@ sys.exit(3 * (trial == 2))
 
 @posix_only
 @pytest.mark.parametrize(
-    ("number", "state", "workers"), [("SIGINT", "cancelled", 2), ("SIGHUP", "expired", 1)]
+    ("number", "state", "workers"),
+    [("SIGINT", "cancelled", 2), ("SIGHUP", "expired", 1), ("SIGKILL", "expired", 2)],
 )
 def test_a_signal_ends_the_programs_and_fails_no_trial(client, server, number, state, workers):
     study = create(client)
@@ -106,7 +107,11 @@ def test_a_signal_ends_the_programs_and_fails_no_trial(client, server, number, s
         pids = [int(runner.stderr.readline().split()[1]) for _ in range(workers)]
         runner.send_signal(getattr(signal, number))
         assert runner.wait(60)
-    assert ([trial.state for trial in study.trials()], all(map(is_gone, pids))) == ([state] * workers, True)
+    ended = ([state] * workers, True)
+    eventually(
+        lambda: ([trial.state for trial in study.trials()], all(map(is_gone, pids))) == ended,
+        seconds=60 if number == "SIGKILL" else 0,
+    )
 
 
 @posix_only

@@ -16,6 +16,8 @@ LONGEST_LINE = 2**20
 LINGER_SECONDS = 2.0  # for output that is still on its way, as through tee
 GRACE_SECONDS = 10.0  # between asking a program to end and killing it
 LOOK_SECONDS = 0.01
+# Its input ends when this process does, however that ends.
+GUARD = f'read _; kill -s TERM -- "-$0" && sleep {GRACE_SECONDS:.0f} && kill -s KILL -- "-$0"'
 
 
 class Process:
@@ -35,6 +37,7 @@ class Process:
             errors="replace",
             start_new_session=True,
         )
+        self._guard = None if sys.platform == "win32" else _guard(self.popen.pid)
         pipes = [(self.popen.stdout, take), (self.popen.stderr, self._note_error)]
         self._pumps = [threading.Thread(target=self._pump, args=pair, daemon=True) for pair in pipes]
         for pump in self._pumps:
@@ -72,6 +75,24 @@ class Process:
             return True
         return False
 
+    def kill(self) -> None:
+        self.signal(getattr(signal, "SIGKILL", 0))
+        if self._guard:
+            with self._guard:
+                self._guard.kill()
+        self.popen.wait()
+
+
+def _guard(group: int) -> "subprocess.Popen[bytes]":
+    """A program that outlived a killed worker would keep its GPU while its setting goes out again."""
+    return subprocess.Popen(
+        ["/bin/sh", "-c", GUARD, str(group)],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+
 
 def end(*processes: Process) -> None:
     """Politely at first. An interruption cuts that short."""
@@ -82,5 +103,4 @@ def end(*processes: Process) -> None:
                 time.sleep(LOOK_SECONDS)
     finally:
         for process in processes:
-            process.signal(getattr(signal, "SIGKILL", 0))
-            process.popen.wait()
+            process.kill()

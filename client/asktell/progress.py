@@ -50,8 +50,8 @@ class Display:
         ):
             self._best = value
             if self._enabled and not (self._console.is_terminal or self._console.is_jupyter):
-                self._console.print(f"trial {trial.id}: {self._outcome} {value:.6g}, the best so far")
-        parts = [] if self._best is None else [f"best {self._outcome} {self._best:.6g}"]
+                self._console.print(f"trial {trial.id}: {self._outcome} {value:.6g}, this run's best so far")
+        parts = [] if self._best is None else [f"best {self._outcome} in this run {self._best:.6g}"]
         parts += [f"{self._failed} failed"] if self._failed else []
         self._bar.update(
             self._task, advance=trial.fidelity if self._counts_fidelity else 1, summary=", ".join(parts)

@@ -4,6 +4,7 @@ import io
 import sys
 from collections.abc import Callable
 from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,7 @@ app = typer.Typer(
 
 COMMANDS: dict[str, Callable[..., None]] = {
     "create": studies.create,
+    "update": studies.update,
     "list": studies.list_studies,
     "show": studies.show,
     "ask": trials.ask,
@@ -36,6 +38,21 @@ COMMANDS: dict[str, Callable[..., None]] = {
 }
 for name, function in COMMANDS.items():
     app.command(name, cls=ResultCommand if name in ("tell", "correct") else Command)(function)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(version("asktell" if find_spec("asktell_server") else "asktell-client"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Show the version.")] = False,
+) -> None:
+    pass
 
 
 def _no_server() -> None:

@@ -37,6 +37,7 @@ CODES = {
 # The server words its remedies for HTTP.
 REMEDIES = {
     r"POST to /studies/.*/correct$": "use 'asktell correct'",
+    r"\bupdate the study, or\b": "use 'asktell update', or",
     r"GET /studies lists them$": "'asktell list' shows them",
     r'"state": "(failed|cancelled)"': r"--\1",
     r"\bmove it to (param|fidelity)s?$": r"give it with --\1",

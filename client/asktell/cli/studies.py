@@ -1,4 +1,4 @@
-"""asktell create, list, show and delete."""
+"""asktell create, update, list, show and delete."""
 
 import sys
 from typing import Annotated
@@ -14,9 +14,11 @@ from asktell.cli.printing import print_reply
 from asktell.cli.remote import LOOK_UP_SECONDS, connect, find
 from asktell.text import counted, quoted
 
+File = Annotated[str, Argument(metavar="FILE", help="A .json or .toml file. - reads JSON from a pipe.")]
+
 
 def create(
-    file: Annotated[str, Argument(metavar="FILE", help="A .json or .toml file. - reads JSON from a pipe.")],
+    file: File,
     name: Annotated[str | None, Option(help="Instead of the name in the file.")] = None,
     as_json: Json = False,
     url: Url = None,
@@ -27,6 +29,16 @@ def create(
     """
     definition = read_definition(file) | ({} if name is None else {"name": name})
     reply = connect(url).post("/studies", definition)
+    print_reply(reply, as_json, lambda: views.study(reply))
+
+
+def update(study: Name, file: File, as_json: Json = False, url: Url = None) -> None:
+    """Change a running study, with every result kept.
+
+    Each field in the JSON or TOML file replaces the study's, and the others stay.
+    """
+    fields = read_definition(file)
+    reply = find(url, study)[1].update(fields)
     print_reply(reply, as_json, lambda: views.study(reply))
 
 
