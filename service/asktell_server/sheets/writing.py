@@ -2,10 +2,11 @@
 
 import csv
 import io
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
-from pydantic_core import to_json
+from pydantic_core import from_json, to_json
 
 from asktell_server.sheets.columns import FOR_THE_RECORD, OWN, READ, Columns
 from asktell_server.sheets.text import folded, guarded, spellings
@@ -17,8 +18,8 @@ from asktell_server.spec.replies import Trial
 Key = tuple[str, str]  # a column's kind, and its name
 
 
-def write_csv(definition: Definition, uid: str, trials: Callable[[], Iterable[Trial]], decimal: str) -> bytes:
-    """It goes through the trials twice, first for their columns. Decimal commas come with semicolons."""
+def write_csv(definition: Definition, uid: str, trials: Iterable[Trial], decimal: str) -> bytes:
+    """Decimal commas come with semicolons."""
     spelt = {
         name: spellings(list(parameter.known.values()))
         for name, parameter in definition.parameter_by_name.items()
@@ -30,18 +31,21 @@ def write_csv(definition: Definition, uid: str, trials: Callable[[], Iterable[Tr
             return guarded(spelt.get(key[1], {}).get(identity(value), value) if key[0] == "params" else value)
         if isinstance(value, bool):
             return str(value).lower()
-        return (
-            "" if value is None else repr(whole(value) if abs(value) < 1e15 else value).replace(".", decimal)
-        )
+        return repr(whole(value) if abs(value) < 1e15 else value).replace(".", decimal)
 
     taken = {folded(column.name) for column in Columns(definition).declared}
-    titles = _titles(definition, {key for trial in trials() for key in _cells(definition, taken, uid, trial)})
+    # The columns are known only after the last trial. Until then each row waits as JSON, which is compact.
+    layouts, rows = dict[tuple[Key, ...], int](), []
+    for trial in trials:
+        cells = _cells(definition, taken, uid, trial)
+        texts = [text(key, value) for key, value in cells.items()]
+        rows.append((layouts.setdefault(tuple(cells), len(layouts)), to_json(texts)))
+    titles, keys = _titles(definition, set(chain(*layouts))), list(layouts)
     file = io.StringIO()
     writer = csv.writer(file, delimiter=";" if decimal == "," else ",")
     writer.writerow(map(guarded, titles.values()))
-    for trial in trials():
-        cells = _cells(definition, taken, uid, trial)
-        writer.writerow(text(key, cells.get(key)) for key in titles)
+    for layout, packed in rows:
+        writer.writerow(map(dict(zip(keys[layout], from_json(packed), strict=True)).get, titles))
     written = file.getvalue()
     return written.encode("utf-8" if written.isascii() else "utf-8-sig")  # Excel knows UTF-8 only by the mark
 
@@ -72,7 +76,9 @@ def _cells(definition: Definition, taken: set[str], uid: str, trial: Trial) -> d
             cells["outcome", name] = value
         else:  # an update may have given its name to something else
             cells[("own", f"former {name}") if folded(name) in taken else ("extra", name)] = value
-    return cells | ({("fidelity", definition.fidelity.name): trial.fidelity} if definition.fidelity else {})
+    if definition.fidelity and trial.fidelity is not None:
+        cells["fidelity", definition.fidelity.name] = trial.fidelity
+    return cells
 
 
 def _titles(definition: Definition, used: set[Key]) -> dict[Key, str]:

@@ -24,12 +24,8 @@ if TYPE_CHECKING:
 def export(snapshots: Snapshots, name: str, uid: str | None, state: State | None, decimal: str) -> bytes:
     with snapshots.database.read() as transaction:
         study = find_study(transaction, name, uid)
-        return write_csv(
-            study.definition,
-            study.uid,
-            lambda: chain.from_iterable(transaction.trial_pages(study, state)),
-            decimal,
-        )
+        trials = chain.from_iterable(transaction.trial_pages(study, state))
+        return write_csv(study.definition, study.uid, trials, decimal)
 
 
 @dataclass
