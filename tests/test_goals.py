@@ -95,9 +95,8 @@ def test_batches_spread_along_the_pareto_set(api):
         return a != b and a["gain"] >= b["gain"] and a["cost"] <= b["cost"]
 
     best = study.get("best")
-    assert [trial["values"] for trial in best["observed"]] == [
-        a for a in results if not any(beats(b, a) for b in results)
-    ]
+    front = [a for a in results if not any(beats(b, a) for b in results)]
+    assert [trial["values"] for trial in best["observed"]] == sorted(front, key=lambda each: -each["gain"])
     assert len(best["recommended"]) > 10
     assert all(each["prediction"].keys() == {"gain", "cost"} for each in best["recommended"])
     assert None in [each["trial"] for each in study.get("best", scope="domain")["recommended"]]

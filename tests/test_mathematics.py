@@ -166,3 +166,8 @@ def test_the_posterior_at_full_fidelity_is_that_of_the_curves_ends(curves, rng):
     assert full.at(settings).variance + luck == pytest.approx(covariance[:, -1, -1])
     alone = np.column_stack([settings[[-1, -1]], [0.7, 0]])
     assert covariance[-1] == pytest.approx(curves.covariance(alone))
+
+
+def test_a_rounding_error_beside_a_bound_gives_the_bound():
+    space = space_of(real("rate", 0.01, 3, log=True))
+    assert space.decode(np.array([[3e-16], [1 - 3e-16]])) == [{"rate": 0.01}, {"rate": 3}]

@@ -98,6 +98,15 @@ def test_ties_repeats_corrections_and_exclusions(api):
     assert study.get("best")["recommended"] == []
 
 
+def test_a_sheet_adds_samples_once(api):
+    study, sheet = tasting(api), "x,y,note\n0.1,0.2,ours\n0.3,0.4,theirs\n"
+    counts = [ok(study.send(sheet)), ok(study.send(sheet))]
+    study.tell(winner=2, loser=1)
+    counts.append(ok(study.send(sheet)))
+    assert [(each["added"], each["unchanged"]) for each in counts] == [(2, 0), (0, 2), (0, 2)]
+    assert study.get("best")["recommended"][0]["params"] == {"x": 0.3, "y": 0.4}
+
+
 def test_bad_comparisons(api):
     study, measured = tasting(api), api.create()
     study.ask(3), measured.ask(2), study.tell(trial=3, state="failed")

@@ -25,6 +25,9 @@ def best(snapshots: Snapshots, name: str, uid: str | None, scope: Scope, fixed: 
     else:
         chosen = fixed.keys() - set(history.definition.contexts)
         observed = (history.best_measured(history.inside if chosen else True) + 1).tolist()
+    if history.goals.objectives > 1:
+        losses = history.trials.losses[:, 0]
+        observed, recommended = (sorted(ids, key=lambda n: losses[n - 1]) for ids in (observed, recommended))
     with snapshots.database.read() as transaction:
         study = find_study(transaction, name, snapshot.study.uid)
         trials = transaction.trials(study, {*observed, *recommended})

@@ -107,11 +107,8 @@ class EarlierRows:
         ]
         facts += [list(map(shown.stands_for, versions(trial, key))) for key, shown in numbers.items()]
         facts += [list(map(row.fidelity.stands_for, versions(trial, ("fidelity",))))] if row.fidelity else []
-        facts += (
-            [[state == row.own["state"] for state in versions(trial, ("state",))]]
-            if row.values.keys().isdisjoint(outcomes)
-            else []
-        )
+        if row.values.keys().isdisjoint(outcomes) and row.own.get("state", "pending") != "pending":
+            facts.append([state == row.own["state"] for state in versions(trial, ("state",))])
         for name, value in row.metadata.items() if strictly else ():
             facts.append([value == each for each in versions(trial, ("metadata", name))])
         return all(any(fits) or not fits for fits in facts)

@@ -45,7 +45,8 @@ class Entry:
                     f"the study has no trial {number}; to add the row as a new result, blank its trial"
                 )
             ended = state != "pending" and (number or state not in ("cancelled", "expired"))
-            if not ended and not row.values.keys() & study.definition.outcomes:
+            is_sample = study.definition.by_preference and state == "pending" and row.params and not number
+            if not (ended or is_sample or row.values.keys() & study.definition.outcomes):
                 self.counts["blank"] += 1
                 if number:
                     self._annotate(self._trial(number), row)
