@@ -13,7 +13,7 @@ from asktell_server.studies import catalogue, turn
 from asktell_server.studies.engines import Engines
 from asktell_server.studies.service import Service
 from direct import LocalEngines, ask, create, tell
-from helpers import bowl, categorical, edit
+from helpers import bowl, categorical, edit, real, whole
 
 ON_BOTH_DATABASES = True
 
@@ -44,6 +44,15 @@ def test_a_setting_told_during_a_fit_is_not_handed_out(four_settings):
     [trial] = ask(four_settings, 1, engines).trials
     assert trial.id == 2
     assert trial.params != engines.plans[0].trials[0].params
+
+
+def test_nor_is_one_that_was_told_in_another_context(database):
+    create(database, whole("n", 1, 4), real("hours", context=True))
+    engines = LocalEngines(
+        database, lambda plan, _: tell(database, params=plan.trials[0].params | {"hours": 7}, value=1)
+    )
+    [trial] = ask(database, 1, engines).trials
+    assert trial.params["n"] != engines.plans[0].trials[0].params["n"]
 
 
 def test_budget_spent_during_a_fit_is_not_spent_twice(database):

@@ -1,10 +1,11 @@
 """One turn at asking: claim the study, plan with nothing held, then commit if the claim still stands."""
 
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 
 from asktell_server.spec import limits
 from asktell_server.spec.definition import Definition
@@ -89,22 +90,22 @@ def _commit(
 
 def _in_light_of(changed: Iterable[Trial], planned: Plan, study: StoredStudy) -> Plan:
     """Tells went on meanwhile. They may have taken a setting, or revived a trial that was refunded."""
-    taken, revived = set(), 0
+    taken, revived, setting = set(), 0, partial(_setting, ignored=study.definition.contexts)
     for trial in changed:
         if trial.state != "expired":  # whose worker may go on reporting
-            taken |= {_setting(trial.params), _setting(trial.planned or {})}
+            taken |= {setting(trial.params), setting(trial.planned or {})}
         revived += bool(trial.history)
     room = int(max(min(planned.room - revived, limits.TRIALS - study.trial_count), 0))
     kept = [
         trial
         for trial in planned.trials
-        if planned.repeats or trial.proposed_by == PROMOTION or _setting(trial.params) not in taken
+        if planned.repeats or trial.proposed_by == PROMOTION or setting(trial.params) not in taken
     ][:room]
     return planned if len(kept) == len(planned.trials) else replace(planned, trials=kept, shortage=None)
 
 
-def _setting(params: Params) -> frozenset[tuple[str, object]]:
-    return frozenset((name, identity(value)) for name, value in params.items())
+def _setting(params: Params, ignored: Container[str] = ()) -> frozenset[tuple[str, object]]:
+    return frozenset((name, identity(value)) for name, value in params.items() if name not in ignored)
 
 
 def _share_out(tickets: list[AskTicket], planned: Plan, study: StoredStudy) -> dict[AskTicket, Asked]:
