@@ -132,3 +132,14 @@ def test_tokens_from_the_command_line_take_effect_and_the_server_never_reopens(o
         refused(nobody.get("/studies"), 401)
     with Database(own_server.database) as database:
         assert secret[-20:] not in str(rows(database))
+
+
+def test_a_token_in_the_url_works_and_is_never_shown(caller, caplog):
+    api = caller("reader", "absent")
+    token = api.headers["authorization"].removeprefix("Bearer ")
+    with caplog.at_level("INFO"):
+        assert asktell.Client(f"http://me:{token}@127.0.0.1:{api.base_url.port}", "").studies() == []
+    with pytest.raises(ValueError, match="write it like") as refusal:
+        asktell.Client(f"me:{token}@127.0.0.1:{api.base_url.port}")
+    assert "/studies" in caplog.text
+    assert token not in caplog.text + str(refusal.value)

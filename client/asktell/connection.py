@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import random
+import re
 import ssl
 import time
 import uuid
@@ -127,7 +128,8 @@ class Connection:
         if os.getpid() not in self._clients:
             authorization = {"Authorization": f"Bearer {self.token}"} if self.token else {}
             client = httpx.Client(
-                base_url=self.url,
+                base_url=self.address,  # httpx logs each URL whole
+                auth=(self.url.username, self.url.password) if self.url.userinfo else None,
                 headers={"Content-Type": "application/json", **authorization},
                 limits=httpx.Limits(max_connections=None),  # one for each thread that works
                 transport=self.transport,
@@ -162,7 +164,8 @@ def _parsed(url: str) -> httpx.URL:
     with suppress(httpx.InvalidURL):
         if (parsed := httpx.URL(url)).scheme in ("http", "https") and parsed.host:
             return parsed
-    raise ValueError(f"the server's URL is {url!r}; write it like {DEFAULT_URL}")
+    shown = re.sub(r".*@", "...@", url)  # without any password
+    raise ValueError(f"the server's URL is {shown!r}; write it like {DEFAULT_URL}")
 
 
 def _detail(response: httpx.Response) -> str:
