@@ -165,6 +165,22 @@ def test_a_mistaken_command_spends_no_budget(client, server, given, words):
         ("loss=0.41\n42", "a bare number follows"),
         ("loss =\n 1.0e-03 *\n 0.4100", "a bare number follows"),
         *((f"loss=1\n{last}", "not one number") for last in ("0,41", "loss: 1 234.5", "loss: 91 / 100")),
+        *(
+            (f"loss: {text}", "not one number")
+            for text in (
+                "2 min 30 s",
+                "0m2.5s",
+                "1h30",
+                "1 day, 2:03:04",
+                "2 minutes and 30 seconds",
+                "2s 30ms",
+            )
+        ),
+        *((f"loss: {text}", "not one number") for text in ("1.5D-03", "1_000", "1'234", "10^-3", "10**-3")),
+        *(
+            (f"loss: 2{rest}", 2)
+            for rest in (" min", "s 30ms/step", " s, 30 items", " - 5s", " m=3", ".0e0 7")
+        ),
         ("\x1b[32mLoss\x1b[0m : 0.5, val_loss: 7, train/loss=8", 0.5),
         ("{'loss': 0.5}", 0.5),
         ('{"loss": 0.5, "lr": 2}\n{"event": "end"}', 0.5),
@@ -175,7 +191,7 @@ def test_a_mistaken_command_spends_no_budget(client, server, given, words):
     ],
 )
 def test_results_in_output(output, expected):
-    reader = Reader(SimpleNamespace(objectives=[{"name": "loss"}], limits=[], fidelity=None))
+    reader = Reader(SimpleNamespace(objectives=[{"name": "loss"}], limits=[], fidelity=None), {})
     for line in output.split("\n"):
         reader.read(line)
     if isinstance(expected, str):
@@ -183,6 +199,14 @@ def test_results_in_output(output, expected):
             reader.last()
     else:
         assert reader.last()["loss"] == expected
+
+
+def test_a_result_in_another_unit_than_the_first_fails_its_trial(client, server):
+    study = create(client, budget=4)
+    script = "import sys; print('loss:', ['0', '950 ms', '1.2 s', '800ms'][int(sys.argv[1]) - 1])"
+    command(*arguments(server, study, script, "{trial}", "{x}"))
+    assert [trial.values.get("loss") for trial in study.trials()] == [0, 950, None, 800]
+    assert "keep to one unit" in study.trials()[2].note
 
 
 def test_an_objective_gets_its_fidelity_or_reports(client):
@@ -209,7 +233,8 @@ def test_several_objectives_are_read_by_name_from_any_line():
     reader = Reader(
         SimpleNamespace(
             objectives=[{"name": "loss"}, {"name": "time"}], limits=[{"name": "size"}], fidelity=None
-        )
+        ),
+        {},
     )
     for line in ("time: 1", '{"loss": 0.5, "size": null}', "time=12 s", "7"):
         reader.read(line)

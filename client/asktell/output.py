@@ -16,8 +16,16 @@ NUMBER = re.compile(
     r"""["'\[]? (?:[\w.]+\()?  # a quote, or tensor(
     (?!\d{1,3}\s\d{3}\b)  # not 1 234
     ((?>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)? | nan\b | inf\b)))
-    (?![,.:]\d | \s*[/x*\u00d7]\s*(?:\d|$))  # nor 0,41 or 1:30 or 9/10 or 4 x 10^-3""",
+    (?![,.:'-]\d | \s*(?:[/x*\u00d7\u00b7^]|\*\*)\s*(?:-?\d|$))  # nor 0,41 or 1:30 or 9/10 or 4 x 10^-3
+    (?![a-z_]+[-+]?\d)  # nor 2m30s or 1_000 or Fortran's 1.5D-03
+    (?!\s*(?:d|days?|h|hrs?|hours?|m|mins?|minutes?)\b[\s,]*(?:and\s)?\d)  # nor 2 min 30 s
+    (?!\s*s\s+\d+\s*ms\b(?!/))  # nor 2 s 30 ms""",
     re.IGNORECASE | re.VERBOSE,
+)
+# Those that a program may choose by the size of its number. A plural is the same unit.
+SCALED_UNIT = re.compile(
+    r"\s*([num\u00b5\u03bc]?s|[num]?sec|(?:milli|micro)?second"
+    r"|m|min|minute|h|hr|hour|day|[kKMGT]i?B?|B)s?\b(?!\s*[:=])"
 )
 ROUNDING = 0.01  # within which a bare number repeats a named one
 
@@ -30,7 +38,9 @@ class Result(NamedTuple):
 class Reader:
     """The last line that holds a result counts. If that is unclear, no earlier one stands in for it."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, units: dict[str, str]) -> None:
+        """`units` is shared by the readers of all trials, and keeps the unit of each outcome."""
+        self._units, self._printed = units, ""
         self._objective: str = study.objectives[0]["name"]
         self._several = len(study.objectives) > 1
         # The other declared outcomes may each stand on a line of their own.
@@ -65,7 +75,16 @@ class Reader:
             }
         except ValueError as error:
             raise ProgramFailed(f"an outcome is unclear, as {error}; print it as name=0.5") from None
+        for name, text in (self._others | {self._objective: self._printed}).items():
+            self._check_unit(name, text or "")
         return self._last | others
+
+    def _check_unit(self, name: str, text: str) -> None:
+        """Or else 1.2 s would beat 950 ms."""
+        if (number := NUMBER.match(text)) and 0 < abs(float(number[1])) < math.inf:
+            unit = scaled[1] if (scaled := SCALED_UNIT.match(text, number.end())) else "no unit"
+            if (first := self._units.setdefault(name, unit)) != unit:
+                raise ProgramFailed(f"its {name} has {unit}, and an earlier one {first}; keep to one unit")
 
     def _result(self, line: str) -> Result | None:
         if BARE.fullmatch(line) and not self._several:
@@ -81,7 +100,7 @@ class Reader:
             fields = {self._objective: texts[0]}
             if self._fidelity and (progress := _after(self._fidelity, line)):
                 fields[self._fidelity] = progress[0].partition("/")[0]
-        self._named = [math.nan]
+        self._named, self._printed = [math.nan], str(texts[0])
         if len(texts) > 1:
             raise ValueError(f"it names {self._objective} twice")
         fidelity = _number(fields.pop(self._fidelity)) if self._fidelity in fields else None

@@ -27,7 +27,7 @@ class Program:
     def __init__(self, study: Study, command: Sequence[str], timeout: float | None, echo: bool) -> None:
         check(study, command)
         self._study, self._command, self._timeout, self._echo = study, command, timeout or math.inf, echo
-        self._running, self._warned = set[Process](), False
+        self._running, self._warned, self._units = set[Process](), False, dict[str, str]()
         self._starter = ThreadPoolExecutor(1)  # where no signal falls between starting one and noting it
 
     def __enter__(self) -> Self:
@@ -38,7 +38,7 @@ class Program:
         end(*self._running)
 
     def __call__(self, /, trial: RunningTrial, **_: Any) -> dict[str, Any]:
-        reader, reports = Reader(self._study), Queue[Result | None]()
+        reader, reports = Reader(self._study, self._units), Queue[Result | None]()
         process = self._starter.submit(self._start, trial, reader, reports).result()
         try:
             for report in self._until_the_end(process, reports):
