@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from asktell.errors import ProgramFailed
 from asktell.study import Study
+from asktell.text import composed
 
 DECORATION = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|^\[1\] ")  # colours, and R's index
 LABEL = re.compile(r"\w+ =")  # MATLAB prints the value on a later line
@@ -116,10 +117,9 @@ def _json_object(line: str) -> dict[str, Any]:
 
 def _after(name: str, line: str) -> list[str]:
     """What follows each `name:` or `name=`. Neither val_name nor train name is that name."""
-    mention = (
-        rf"""(?<![\w/.-])(?<!train )(?<!training ){re.escape(name)}["']?\s*[:=\u2502]\s*(?=(.{{0,60}}))"""
-    )
-    return re.findall(mention, line, re.IGNORECASE)
+    name = re.escape(composed(name))
+    mention = rf"""(?<![\w/.-])(?<!train )(?<!training ){name}["']?\s*[:=\u2502]\s*(?=(.{{0,60}}))"""
+    return re.findall(mention, composed(line), re.IGNORECASE)
 
 
 def _number(text: Any) -> float:

@@ -10,6 +10,7 @@ from typing import Any
 from asktell.connection import logger
 from asktell.records import Trial
 from asktell.study import Study
+from asktell.text import composed
 
 PLACEHOLDER = re.compile(r"\{\{(?P<escaped>\w+)\}\}|\{(?P<name>[^{}]+)\}")
 WHOLE_ARGUMENT = re.compile(r"(?:[\w.-]+=)?\{(\w+(?::[\d.]+\w?)?)\}")
@@ -25,6 +26,14 @@ def _values(study: Study, trial: Trial | None) -> dict[str, Any]:
     if study.fidelity:
         own |= dict.fromkeys(("fidelity", study.fidelity["name"]), trial and trial.fidelity)
     return own | {each["name"]: trial and trial.params.get(each["name"]) for each in study.parameters}
+
+
+def respelt(study: Study, command: Sequence[str]) -> list[str]:
+    """With the accents in its placeholders encoded as the study's names have them."""
+    declared = {composed(f"{{{name}}}"): f"{{{name}}}" for name in _values(study, None)}
+    return [
+        PLACEHOLDER.sub(lambda match: declared.get(composed(match[0]), match[0]), each) for each in command
+    ]
 
 
 def check(study: Study, command: Sequence[str]) -> None:

@@ -15,7 +15,7 @@ from asktell.connection import logger
 from asktell.errors import ProgramFailed
 from asktell.evaluation import sorted_out
 from asktell.output import Reader, Result
-from asktell.placeholders import check, filled
+from asktell.placeholders import check, filled, respelt
 from asktell.processes import LOOK_SECONDS, Process, end
 from asktell.records import RunningTrial, Trial
 from asktell.study import Study
@@ -25,6 +25,7 @@ class Program:
     """Call it with a trial. Leaving its context ends the programs that still run."""
 
     def __init__(self, study: Study, command: Sequence[str], timeout: float | None, echo: bool) -> None:
+        command = respelt(study, command)
         check(study, command)
         self._study, self._command, self._timeout, self._echo = study, command, timeout or math.inf, echo
         self._running, self._warned, self._units = set[Process](), False, dict[str, str]()

@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from typing import Any
 
 # Control characters, line separators, halves of characters, and what reverses the text that follows.
@@ -14,6 +15,11 @@ def printable(text: str) -> str:
     if text.isprintable():
         return text
     return CONTROLS.sub(lambda match: json.dumps(match[0])[1:-1], text)
+
+
+def composed(text: str) -> str:
+    """The server takes an accent to be the same, whether it is part of its letter or follows it."""
+    return unicodedata.normalize("NFC", text)
 
 
 def quoted(value: Any) -> str:

@@ -8,15 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from asktell.cli.command import Misuse
-from asktell.text import LIKE_JSON, quoted, spelt
+from asktell.text import LIKE_JSON, composed, quoted, spelt
 
 NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
 COUNTED = re.compile("0|[1-9][0-9]{0,14}")  # as in a sheet: plate 7 is a number, and lot 007 a word
 
 
 def setting(words: list[str] | None, study: Mapping[str, Any]) -> dict[str, Any]:
-    parameters = {each["name"]: each for each in study["parameters"]}
-    return {name: _value(text, parameters.get(name)) for name, text in _pairs(words or [], parameters)}
+    parameters = {composed(each["name"]): each for each in study["parameters"]}
+    pairs = _pairs([composed(word) for word in words or []], parameters)
+    return {name: _value(text, parameters.get(name)) for name, text in pairs}
 
 
 def outcomes(words: list[str] | None, study: Mapping[str, Any]) -> float | dict[str, float | None] | None:

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from asktell_server.api.bodies import JsonRoute
 from asktell_server.api.problems import problem
 from asktell_server.spec.errors import show
+from asktell_server.spec.fields import composed
 from asktell_server.spec.roles import Grant, Role
 from asktell_server.storage.errors import Unavailable
 from asktell_server.studies.tokens import Keyring
@@ -81,6 +82,8 @@ class GuardedRoute(JsonRoute):
         handle, role = super().get_route_handler(), (self.openapi_extra or {}).get(ROLE_KEY, Role.admin)
 
         async def authorize_then_handle(request: Request) -> Response:
+            if "name" in request.path_params:
+                request.path_params["name"] = composed(request.path_params["name"])
             authorize(request, role, request.path_params.get("name"))
             return await handle(request)
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 
-from asktell_server.spec.fields import Scalar, identity
+from asktell_server.spec.fields import Scalar, composed, identity
 from asktell_server.spec.parameters import label
 
 FORMULA = re.compile(r"'*[\s=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -21,7 +21,7 @@ def unguarded(text: str) -> str:
 
 
 def tidied(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", text).split())
+    return " ".join(composed(text).split())
 
 
 def folded(text: str) -> str:

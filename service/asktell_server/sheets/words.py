@@ -16,7 +16,7 @@ class Words:
 
     def __init__(self, parameter: CategoricalParameter | OrdinalParameter, numbers: Numbers) -> None:
         self._parameter, self._numbers, known = parameter, numbers, list(parameter.known.values())
-        self.spelt = {tidied(text): value for (_, value), text in spellings(known).items()}
+        self.spelt = {tidied(text): parameter.known[key] for key, text in spellings(known).items()}
         uses = Counter(map(self._look, known))
         self._by_look = {look: value for value in known if uses[look := self._look(value)] == 1}
 

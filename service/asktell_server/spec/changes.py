@@ -30,6 +30,9 @@ def changed(old: Definition, seed: int, update: Update) -> Definition:
         new = Definition(**fields)
     except ValidationError as error:
         raise first_refusal(error) from None
+    for name in (*new.parameter_by_name, *new.outcomes):
+        if old.spelling(name) != name:  # it would leave its results behind
+            raise Invalid(f"the study encodes the accents of {show(name)} in another way; copy its name")
     if _curves(new) != _curves(old):
         raise Invalid(
             "the stored curves rest on the fidelity, the objective's name and the scheduler; "

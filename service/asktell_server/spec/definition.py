@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -23,6 +23,7 @@ from asktell_server.spec.fields import (
     Scalar,
     Setting,
     Whole,
+    composed,
     counted_first,
     integer,
     items,
@@ -50,12 +51,14 @@ from asktell_server.spec.restrictions import (
 ROUNDED = 5e-6  # six digits
 
 
-def check_study_name(name: str) -> str:
+def _study_name(name: str) -> str:
     if "/" in name or name in (".", ".."):
         raise Invalid(f'{show(name)} cannot stand in a URL; choose a name without "/" that is not just dots')
-    return name
+    return composed(name)
 
 
+Item = TypeVar("Item")
+StudyName = Annotated[Name, AfterValidator(_study_name)]
 Parameters = Annotated[list[Parameter], items(1, PARAMETERS), Lone]
 
 
@@ -77,7 +80,7 @@ class Terms(Declared):
 
 
 class Definition(Terms):
-    name: Annotated[Name, AfterValidator(check_study_name)]
+    name: StudyName
     parameters: Parameters
 
     @model_validator(mode="after")
@@ -97,6 +100,9 @@ class Definition(Terms):
         [(name, uses)] = (names | limited).most_common(1)
         if uses > 1:
             raise Invalid(f"the name {show(name)} is used twice; give each thing its own")
+        for name in names | limited:
+            if self._spellings[composed(name)] != name:
+                raise Invalid(f"the accents of {show(name)} are encoded in two ways; type it the same way")
         return self
 
     @model_validator(mode="after")
@@ -146,6 +152,22 @@ class Definition(Terms):
     @cached_property
     def parameter_by_name(self) -> dict[str, Parameter]:
         return {parameter.name: parameter for parameter in self.parameters}
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        named = (*self.parameters, *self.objectives, *self.limits, self.fidelity)
+        return {composed(each.name): each.name for each in named if each}
+
+    def spelling(self, name: str) -> str:
+        """As the study declares it, wherever the accents are."""
+        return self._spellings.get(composed(name), name)
+
+    def respelt(self, named: Mapping[str, Item]) -> dict[str, Item]:
+        respelt = {self.spelling(name): item for name, item in named.items()}
+        if len(respelt) < len(named):
+            [(name, _)] = Counter(map(self.spelling, named)).most_common(1)
+            raise Invalid(f"{show(name)} is given twice, with its accents encoded in two ways; keep one")
+        return respelt
 
     @cached_property
     def resolved_method(self) -> ResolvedMethod:
@@ -199,7 +221,7 @@ class Definition(Terms):
 
     def accept_fixed(self, params: Params) -> Params:
         with naming("fixed"):
-            fixed = self.accept_some(params)
+            fixed = self.accept_some(self.respelt(params))
             check_offered(fixed, self.parameter_by_name)
         return fixed
 

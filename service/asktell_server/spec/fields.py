@@ -46,9 +46,14 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | float) and not isinstance(value, bool)
 
 
+def composed(text: str) -> str:
+    """An accent is the same as part of its letter, or after it, where macOS often puts it."""
+    return unicodedata.normalize("NFC", text)
+
+
 def identity(value: Any) -> tuple[bool, Any]:
-    """A key under which 1 equals 1.0 but not true."""
-    return isinstance(value, bool), value
+    """A key under which 1 equals 1.0 but not true, and a word equals its composed form."""
+    return isinstance(value, bool), composed(value) if isinstance(value, str) else value
 
 
 def whole(value: Any) -> Any:

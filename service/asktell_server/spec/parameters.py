@@ -23,6 +23,7 @@ from asktell_server.spec.fields import (
     Number,
     Scalar,
     Value,
+    composed,
     identity,
     is_number,
     items,
@@ -168,7 +169,7 @@ class _Choice(_Parameter):
     def accept(self, value: Scalar) -> Scalar:
         if self.values and identity(value) not in self.known:
             raise Invalid(f"{show(value)} is not among its values; {suggest(value, self.values)}")
-        return self.known.get(identity(value), whole(value))
+        return self.known.get(identity(value), composed(value) if isinstance(value, str) else whole(value))
 
     def offers(self, value: Scalar) -> bool:
         return identity(value) in self.positions

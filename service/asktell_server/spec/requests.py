@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Discriminator, Field, ModelWrapValidatorHandler, Tag, model_validator
 
 from asktell_server.spec import limits
-from asktell_server.spec.definition import Definition, Parameters, Terms
+from asktell_server.spec.definition import Definition, Parameters, StudyName, Terms
 from asktell_server.spec.errors import Invalid, show
 from asktell_server.spec.fidelity import Level
 from asktell_server.spec.fields import (
@@ -68,7 +68,7 @@ class Create(Request, Definition):
 class Update(StudyRequest, Terms):
     """Each field that is given replaces the study's whole. Null brings back its default."""
 
-    name: Name | None = None
+    name: StudyName | None = None
     parameters: Parameters | None = None
 
     @model_validator(mode="wrap")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from asktell_server.spec.errors import Conflict, NotFound, show, suggest
+from asktell_server.spec.fields import composed
 from asktell_server.storage import sqlite, transfer
 from asktell_server.storage.database import Database
 from asktell_server.storage.transaction import Transaction
@@ -33,6 +34,7 @@ def restore(database: Database, path: Path, names: Sequence[str], tokens: bool |
 
 
 def _copy(source: Database, target: Database, names: Sequence[str], tokens: bool | None) -> list[str]:
+    names = list(map(composed, names))
     with source.read() as reading, target.write() as writing:
         studies = {study.definition.name: study.id for study in reading.studies()}
         wanted = sorted({*names} or studies)

@@ -44,7 +44,7 @@ def predict(snapshots: Snapshots, name: str, request: Predict) -> Predictions:
     definition, settings = snapshot.study.definition, []
     for index, point in enumerate(request.points):
         with naming(f"points[{index}]"):
-            settings.append(snapshot.history.space.pins | definition.accept(point))
+            settings.append(snapshot.history.space.pins | definition.accept(definition.respelt(point)))
     if not (model := snapshot.model).predicts:
         raise no_model(definition)
     return Predictions(predictions=model.predict(model.history.space.encode(settings)))

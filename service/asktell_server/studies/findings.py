@@ -34,7 +34,7 @@ def unasked(
         id=0,
         root=0,
         state="pending",
-        params=definition.accept(told.params),
+        params=definition.accept(definition.respelt(told.params)),
         fidelity=definition.fidelity and definition.fidelity.high,
         proposed_by=proposed_by,
         worker=worker,
@@ -111,8 +111,7 @@ def reported(definition: Definition, trial: Trial, request: Report) -> Reported:
 
 
 def measured(definition: Definition, trial: Trial, told: Measurement) -> dict[str, float]:
-    _check_outcome_names(definition, trial, told.values or {})
-    values = told.values or {definition.outcomes[0]: told.value}
+    values = _named_values(definition, trial, told) or {definition.outcomes[0]: told.value}
     return {name: value for name, value in values.items() if value is not None}
 
 
@@ -140,12 +139,12 @@ def corrected(definition: Definition, trial: Trial, request: Correct, now: datet
 def _facts(definition: Definition, trial: Trial, told: Findings) -> Facts:
     """What a request states. A null outcome is ABSENT."""
     facts: Facts = {}
-    for field, given in (("values", told.values or told.value), ("sd", told.sd)):
+    sd = definition.respelt(told.sd) if isinstance(told.sd, dict) else told.sd
+    for field, given in (("values", _named_values(definition, trial, told) or told.value), ("sd", sd)):
         if given is not None:
             numbers = given if isinstance(given, dict) else {_sole_objective(definition, field): given}
             facts |= {(field, name): ABSENT if number is None else number for name, number in numbers.items()}
-    _check_outcome_names(definition, trial, told.values or {})
-    facts |= _setting_facts(definition, trial, told.params) if told.params else {}
+    facts |= _setting_facts(definition, trial, definition.respelt(told.params)) if told.params else {}
     if told.fidelity is not None:
         facts["fidelity",] = definition.accept_fidelity(told.fidelity)
     facts |= {("metadata", name): value for name, value in (told.metadata or {}).items()}
@@ -183,7 +182,8 @@ def _has_result(definition: Definition, facts: Facts) -> bool:
     return any(facts.get(("values", name), ABSENT) is not ABSENT for name in definition.outcomes)
 
 
-def _check_outcome_names(definition: Definition, trial: Trial, values: dict[str, float | None]) -> None:
+def _named_values(definition: Definition, trial: Trial, told: Measurement) -> dict[str, float | None]:
+    values = definition.respelt(told.values or {})
     empty = [name for name in definition.outcomes if values.get(name) is None and name not in trial.values]
     for name in values:
         if name in definition.parameter_by_name:
@@ -192,6 +192,7 @@ def _check_outcome_names(definition: Definition, trial: Trial, values: dict[str,
             raise Invalid(f"values holds the fidelity {show(name)}; move it to fidelity")
         if empty and name not in definition.outcomes and (meant := nearest(name, empty, cutoff=0.75)):
             raise Invalid(f"values holds {show(name)} but not {show(meant)}; did you mean {show(meant)}?")
+    return values
 
 
 def _at(fields: Any, key: Key) -> Any:

@@ -11,6 +11,7 @@ from pathlib import Path
 from anyio import CapacityLimiter, to_thread
 
 from asktell_server.spec.errors import NotFound
+from asktell_server.spec.fields import composed
 from asktell_server.spec.roles import Grant, Role
 from asktell_server.storage.database import Database
 from asktell_server.storage.tokens import StoredToken
@@ -52,7 +53,9 @@ def write_first_token(database: Database, folder: Path) -> Path | None:
 
 def _add(transaction: Transaction, grant: Grant, label: str | None) -> str:
     token = f"asktell_{secrets.token_hex(24)}"
-    transaction.tokens.add(_digest(token.encode()), grant, label)
+    transaction.tokens.add(
+        _digest(token.encode()), Grant(grant.role, grant.study and composed(grant.study)), label
+    )
     return token
 
 
