@@ -258,6 +258,21 @@ def test_a_worksheet_goes_out_and_comes_back(cli, api, tmp_path):
     assert (tmp_path / "sheet.csv").read_text().count("completed") == 1
 
 
+def test_remedies_are_worded_for_the_command_line(cli, api):
+    study = api.create(real("x"), fidelity={"name": "epochs", "low": 1, "high": 9})
+    taste = api.create(real("x"), objectives=[], feedback="preference")
+    study.ask()
+    taste.ask()
+    assert "give it with --fidelity" in cli("tell", study.name, 1, 2, "epochs=3", code=3).stderr
+    assert "use --beats, --ties, or --failed" in cli("tell", taste.name, 1, "score=2", code=3).stderr
+    study.load("x,loss,plate\n0.5,1,a\n")
+    for sheet, remedy in (
+        ("x,loss,plate\n0.5,1,b\n", '--lookalikes "new"'),
+        ("x;loss\n0,5;1.234\n0.5;1\n", '--decimal ","'),
+    ):
+        assert remedy in cli("import", study.name, "-", input=sheet, code=3).stderr
+
+
 def test_delete_needs_a_terminal_or_yes(cli, api):
     study = api.create()
     assert "--yes" in cli("delete", study.name, input="y\n", code=2).stderr

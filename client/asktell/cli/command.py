@@ -39,9 +39,10 @@ REMEDIES = {
     r"POST to /studies/.*/correct$": "use 'asktell correct'",
     r"GET /studies lists them$": "'asktell list' shows them",
     r'"state": "(failed|cancelled)"': r"--\1",
+    r"\bsend winner and loser, a tie\b": "use --beats, --ties",
     r"\bmove it to (param|fidelity)s?$": r"give it with --\1",
     r"\bsend 'Authorization: Bearer TOKEN'.*": "set ASKTELL_TOKEN",
-    r'(?<= )(decimal|encoding|lookalikes|sheet)=(?=["\w])': r"--\1 ",
+    r'(?<= )(decimal|lookalikes|sheet)=(?=["\w])': r"--\1 ",
 }
 
 
