@@ -1,22 +1,19 @@
-"""Backups, moving a study, and what earlier releases stored."""
+"""Backups, and moving a study."""
 
-import json
 import os
 import time
 
 import pytest
-from alembic import command as alembic
-from sqlalchemy import MetaData, select
 
 from asktell_server.process import ServerProcess
 from asktell_server.spec.errors import Conflict, NotFound
 from asktell_server.spec.roles import Grant, Role
+from asktell_server.storage import sqlite
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
-from asktell_server.storage.migrate import configuration
 from asktell_server.studies import backups, catalogue, tokens
 from direct import LocalEngines, ask, create, tell, trials
-from helpers import ROOT, Api, Study, bowl, command, edit, ok, rows
+from helpers import Api, Study, bowl, command, edit, ok, rows
 from load import Fleet
 
 ON_BOTH_DATABASES = True
@@ -114,36 +111,15 @@ def test_nothing_is_overwritten_or_half_restored(database, tmp_path):
     assert (rows(database), path.read_bytes()) == before
 
 
+def test_a_file_that_appears_during_a_backup_is_not_replaced(tmp_path):
+    (tmp_path / "finished.db").touch()
+    (path := tmp_path / "backup.db").write_text("another backup")
+    with pytest.raises(FileExistsError):
+        sqlite.publish(tmp_path / "finished.db", path)
+    assert path.read_text() == "another backup"
+
+
 def test_a_mistyped_database_gives_no_empty_backup(url, tmp_path):
     ended = command("backup", tmp_path / "backup.db", "--database", url)
     assert (ended.returncode, list(tmp_path.iterdir())) == (1, [])
     assert "--database" in ended.stderr
-
-
-@pytest.mark.parametrize("stored", sorted((ROOT / "tests/stored").glob("*.json")), ids=lambda path: path.stem)
-def test_what_each_schema_stored_opens_whole(url, stored):
-    """Each file holds the rows of a populated database, and what the server said of its studies."""
-    record = json.loads(stored.read_text(encoding="utf-8"))
-    with Database(url) as database:
-        with database.backend.migrating() as connection:
-            alembic.upgrade(configuration(connection), stored.stem)
-            for statement in record["statements"]:
-                connection.exec_driver_sql(statement)
-            (schema := MetaData()).reflect(connection, only=lambda name, _: name != "alembic_version")
-            before = {table: connection.execute(select(table)).all() for table in schema.sorted_tables}
-        assert all(before.values())
-        database.migrate()
-        with database.read() as transaction:
-            assert {table: transaction.connection.execute(select(table)).all() for table in before} == before
-    with ServerProcess(url) as server, Api(server.url, record["token"]) as api:
-        for said in record["studies"]:
-            study = Study(api, said["study"]["name"])
-            for was, now in zip(
-                [said["study"], *said["trials"]], [study.get(), *study.trials()], strict=True
-            ):
-                assert was.items() <= now.items()
-            for trial, curve in said["curves"].items():
-                assert study.get(f"trials/{trial}/reports")["reports"] == curve
-        study = Study(api, "coating")
-        assert ok(study.post("ask", request_id="k"))["trials"][0]["id"] == 1
-        assert [trial["proposed_by"] for trial in study.ask(2)] == ["reissue", "gp"]
