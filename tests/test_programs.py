@@ -179,7 +179,7 @@ def test_a_mistaken_command_spends_no_budget(client, server, given, words):
         *((f"loss: {text}", "not one number") for text in ("1.5D-03", "1_000", "1'234", "10^-3", "10**-3")),
         *(
             (f"loss: 2{rest}", 2)
-            for rest in (" min", "s 30ms/step", " s, 30 items", " - 5s", " m=3", ".0e0 7")
+            for rest in (" min", "s 30ms/step", " s, 30 items", " - 5s", "**", " m=3", ".0e0 7")
         ),
         ("\x1b[32mLoss\x1b[0m : 0.5, val_loss: 7, train/loss=8", 0.5),
         ("{'loss': 0.5}", 0.5),

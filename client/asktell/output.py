@@ -17,7 +17,8 @@ NUMBER = re.compile(
     r"""["'\[]? (?:[\w.]+\()?  # a quote, or tensor(
     (?!\d{1,3}\s\d{3}\b)  # not 1 234
     ((?>[-+]?(?:(?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)? | nan\b | inf\b)))
-    (?![,.:'-]\d | \s*(?:[/x*\u00d7\u00b7^]|\*\*)\s*(?:-?\d|$))  # nor 0,41 or 1:30 or 9/10 or 4 x 10^-3
+    (?![,.:'-]\d | \s*[/x*\u00d7\u00b7]\s*(?:\d|$))  # nor 0,41 or 1:30 or 9/10 or 4 x 10^-3
+    (?!\s*(?:\^|\*\*)\s*-?\d)  # nor 10^-3
     (?![a-z_]+[-+]?\d)  # nor 2m30s or 1_000 or Fortran's 1.5D-03
     (?!\s*(?:d|days?|h|hrs?|hours?|m|mins?|minutes?)\b[\s,]*(?:and\s)?\d)  # nor 2 min 30 s
     (?!\s*s\s+\d+\s*ms\b(?!/))  # nor 2 s 30 ms""",
