@@ -66,3 +66,10 @@ def test_the_command_line_takes_either_form(api, server, forms):
         trial["values"][declared("durée")] - trial["params"][declared("côté")] for trial in study.trials()
     ]
     assert errors == [0, 0]
+
+
+def test_an_objective_may_return_either_form(api, client, forms):
+    declared, sent = forms
+    study = api.create(real(), categorical(declared("journée"), [], context=True), budget=1)
+    client.study(study.name).optimize(lambda **_: {"loss": 1, sent("journée"): "lundi"}, progress=False)
+    assert study.trials()[0]["params"][declared("journée")] == "lundi"

@@ -15,6 +15,7 @@ from asktell.evaluation import NOTE_LENGTH, Call, Failure, evaluate, evaluate_on
 from asktell.heartbeats import heartbeats
 from asktell.progress import Display
 from asktell.records import Trial
+from asktell.text import composed
 
 if TYPE_CHECKING:
     from asktell.study import Study
@@ -250,6 +251,9 @@ def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
         return study.finish(trial)
     if not isinstance(returned, Mapping):
         return study.tell(trial, returned)
+    named = (*study.parameters, *study.objectives, study.fidelity)
+    spellings = {composed(each["name"]): each["name"] for each in named if each}
+    returned = {spellings.get(composed(str(name)), name): value for name, value in returned.items()}
     contexts = {each["name"] for each in study.parameters if each["context"]} & returned.keys()
     params = {name: scalar(returned[name]) for name in contexts} or None
     values, metadata = sorted_out(study, {name: returned[name] for name in returned if name not in contexts})
