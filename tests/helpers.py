@@ -13,12 +13,14 @@ from threading import Barrier
 from urllib.parse import quote
 
 import httpx
+import pytest
 from sqlalchemy import select
 
 from asktell_server.storage.tables import schema
 
 ROOT = Path(__file__).parent.parent
 LONG = bool(os.environ.get("ASKTELL_LONG_TESTS"))
+long_only = pytest.mark.skipif(not LONG, reason="it is slow; set ASKTELL_LONG_TESTS=1")
 
 
 def real(name="x", low=0, high=1, **options):
@@ -128,7 +130,8 @@ def result(value):
 class Api(httpx.Client):
     def __init__(self, url, token=None):
         headers = {"Authorization": f"Bearer {token}"} if token else {}
-        super().__init__(base_url=url, headers=headers, timeout=120, trust_env=False)
+        limits = httpx.Limits(max_connections=None)  # or it closes spare connections under other threads
+        super().__init__(base_url=url, headers=headers, timeout=120, limits=limits, trust_env=False)
 
     def create(self, *parameters, **fields):
         return Study(self, ok(self.post("/studies", json=definition(*parameters, **fields)), 201)["name"])

@@ -19,6 +19,7 @@ from load import Fleet
 ON_BOTH_DATABASES = True
 
 
+@pytest.mark.quickly_on("sqlite")
 def test_a_backup_under_load_holds_all_that_was_acknowledged_before(server, tmp_path):
     with Fleet(server.url, 4) as fleet:
         fleet.wait_for(20)

@@ -12,7 +12,7 @@ from string import Template
 
 import pytest
 
-from helpers import ROOT, Api
+from helpers import ROOT, Api, long_only
 
 COMPOSE = shutil.which("docker-compose")
 
@@ -54,6 +54,7 @@ def run_dockerfile(root):
 
 
 @pytest.mark.skipif(not os.environ.get("CI") or os.name == "nt", reason="needs the network; set CI=1 to run")
+@long_only
 def test_the_dockerfiles_steps_give_a_healthy_server(postgres):
     with tempfile.TemporaryDirectory() as root:
         Path(root).chmod(0o755)

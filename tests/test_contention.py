@@ -27,6 +27,7 @@ def test_workers_that_start_together_make_one_study(api):
     assert len({reply.json()["uid"] for reply in replies}) == 1
 
 
+@pytest.mark.quickly_on("postgres")
 def test_workers_on_two_servers_spend_the_budget_exactly(own_server):
     budget = 500 if LONG else 120
     with ServerProcess(own_server.database) as second, Api(own_server.url) as one, Api(second.url) as other:

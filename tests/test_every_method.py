@@ -1,4 +1,4 @@
-"""One contract for every legal method."""
+"""One contract for every legal method. A quick run takes a sample that holds every part."""
 
 import json
 from itertools import product
@@ -6,7 +6,7 @@ from itertools import product
 import pytest
 
 from asktell_server.process import ServerProcess
-from helpers import Api, categorical, ok, ordinal, real, whole
+from helpers import LONG, Api, categorical, ok, ordinal, real, whole
 from legal import legal_methods
 
 MIXED = [
@@ -17,7 +17,6 @@ MIXED = [
     categorical("solvent", ["water", 7, True]),
 ]
 TINY = [whole("a", 0, 1), ordinal("b", [1, 10]), categorical("c", ["x", "yy"])]
-PARTS = 3  # into which the methods are split, so that several processes can share them
 
 
 def loss(params):
@@ -69,12 +68,18 @@ def a_campaign(api, method):
     yield
 
 
-@pytest.mark.parametrize("part", range(PARTS))
-def test_every_method_keeps_the_contract(url, subtests, part):
+def sample(methods):
+    seen = set()
+    for index, method in enumerate(methods):
+        parts = set(map(json.dumps, method.items()))
+        if LONG or index % 9 == 0 or parts - seen:
+            seen |= parts
+            yield method
+
+
+def test_every_method_keeps_the_contract(url, subtests):
     with ServerProcess(url) as server, Api(server.url) as api:
-        campaigns = {
-            json.dumps(method): a_campaign(api, method) for method in list(legal_methods())[part::PARTS]
-        }
+        campaigns = {json.dumps(method): a_campaign(api, method) for method in sample(legal_methods())}
 
         def advance():
             for method, campaign in campaigns.items():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, Study
+from helpers import ROOT, Study, long_only
 
 TABLES = Path(os.environ.get("ASKTELL_TABLES", "tables"))
 TABLE = "solvent,heat,yield\n" + "".join(
@@ -33,6 +33,7 @@ def test_the_demo():
     assert float(re.search(r"Best measured: trial \d+, yield = ([\d.]+)", ended.stdout)[1]) > 60
 
 
+@long_only
 def test_the_textbook_runs(tmp_path):
     ended = python("examples/textbook.py", "--starts=2", f"--out={tmp_path}")
     timid, _, balanced, _, bold = map(float, re.findall(r"mean gap (\S+)", ended.stdout))
@@ -41,6 +42,7 @@ def test_the_textbook_runs(tmp_path):
     assert {path.name for path in tmp_path.iterdir()} == {"trap.png", "hartmann.png"}
 
 
+@long_only
 def test_the_dask_example(server, api):
     ended = python("examples/dask_cluster.py", env=os.environ | {"ASKTELL_URL": server.url})
     assert "Recommended: trial" in ended.stdout, ended.stderr
@@ -74,6 +76,7 @@ def test_a_doubtful_cell_is_named(tmp_path, row, words):
 
 
 @pytest.mark.skipif(not TABLES.is_dir(), reason="ASKTELL_TABLES names no folder of measured tables")
+@long_only
 def test_real_reaction_yields():
     ended = optimize_table(TABLES / "direct_arylation.csv", "--seeds=2")
     assert float(re.search(r"Mean best yield in 2 of 2 studies: ([\d.]+)", ended.stdout)[1]) > 75, (

@@ -27,7 +27,7 @@ ON_BOTH_DATABASES = True
 def test_a_server_killed_under_load_loses_and_doubles_nothing(own_server):
     rng = random.Random(0)
     with Fleet(own_server.url, 32 if LONG else 8) as fleet:
-        for _ in range(200 if LONG else 3):
+        for _ in range(200 if LONG else 2):
             fleet.wait_for(4)
             time.sleep(rng.uniform(0, 0.5))
             own_server.kill()

@@ -16,7 +16,7 @@ from helpers import LONG, ROOT
 GUARDS = [
     ("studies/turn.py", "study.turn_holder != holder", "False", "turns", "lost_turn and postgres"),
     ("studies/turn.py", "planned.room - revived", "planned.room", "turns", "budget_spent and sqlite"),
-    ("studies/turn.py", "_setting(trial.params) not in taken", "True", "turns", "setting_told and sqlite"),
+    ("studies/turn.py", "setting(trial.params) not in taken", "True", "turns", "setting_told and sqlite"),
     ("studies/turn.py", "transaction.renew_turn(", "print(", "turns", "long_fit and sqlite"),
     ("studies/repeats.py", "(key := ticket.key) in stored", "False", "repeats", "first_reply and postgres"),
     (

@@ -5,10 +5,11 @@ import shutil
 import subprocess
 import sys
 import venv
+from zipfile import ZipFile
 
 import pytest
 
-from helpers import LONG, ROOT
+from helpers import ROOT, long_only
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("CI"), reason="slow and needs the network; set CI=1 to run"
@@ -41,9 +42,15 @@ def git_url():
     return f"git+{ROOT.resolve().as_uri()}"
 
 
-@pytest.mark.skipif(
-    not LONG, reason="the Dockerfile's test installs the server too; set ASKTELL_LONG_TESTS=1"
-)
+def test_the_wheel_holds_every_file(tmp_path):
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", f"--wheel-dir={tmp_path}", ROOT)
+    with ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        packed = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    files = [path for path in ROOT.glob("*/asktell*/**/*") if path.is_file() and path.suffix != ".pyc"]
+    assert packed == {"/".join(path.relative_to(ROOT).parts[1:]) for path in files}
+
+
+@long_only
 def test_an_installed_server_runs_a_study(tmp_path):
     """pip builds a wheel on the way."""
     programs = install(tmp_path / "environment", git_url())

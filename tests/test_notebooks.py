@@ -12,11 +12,10 @@ import psutil
 import pytest
 
 import asktell
-from helpers import LONG, eventually, unique_name
+from helpers import eventually, long_only, unique_name
 from manual import block
 from test_programs import is_gone
 
-long_only = pytest.mark.skipif(not LONG, reason="starts servers of its own; set ASKTELL_LONG_TESTS=1")
 MARKUP = "<script>$a$ & \"b'"
 
 

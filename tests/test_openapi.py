@@ -34,6 +34,7 @@ def document(new_database, kind):
         yield schemathesis.openapi.from_url(f"{server.url}/openapi.json")
 
 
+@pytest.mark.quickly_on("postgres")
 def test_generated_requests_get_documented_replies(document):
     operations = [found.ok() for found in document.exclude(method="DELETE").get_all_operations()]
     strategies = [

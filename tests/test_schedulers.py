@@ -7,7 +7,7 @@ from functools import partial
 import pytest
 
 import direct
-from helpers import Api, bowl, definition, ok, refused, whole
+from helpers import Api, bowl, definition, long_only, ok, refused, whole
 from training import campaign, curve, epochs, finish
 
 SCHEDULERS = ["forecast", "successive_halving", "hyperband", "bohb", "asha"]
@@ -38,7 +38,9 @@ def assert_chains(trials):
         assert (trial["root"] == trial["id"]) == (parent is trial)
 
 
-@pytest.mark.parametrize(("workers", "budgets"), [(1, {"spend": 1902}), (16, {"budget": 143})])
+@pytest.mark.parametrize(
+    ("workers", "budgets"), [pytest.param(1, {"spend": 1902}, marks=long_only), (16, {"budget": 143})]
+)
 def test_hyperband_hands_out_the_published_schedule_across_a_restart(own_server, workers, budgets):
     def restart(ended):
         if ended == 95:

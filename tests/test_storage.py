@@ -85,6 +85,7 @@ def test_deleting_a_study_leaves_nothing(database):
     assert not any(rows(database).values())
 
 
+@pytest.mark.quickly_on("postgres")
 def test_servers_that_start_together_migrate_once(url):
     servers = [ServerProcess(url) for _ in range(3)]
     try:
