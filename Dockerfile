@@ -1,4 +1,4 @@
-FROM python:3.11-slim AS build
+FROM python:3.15-slim AS build
 WORKDIR /src
 COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY client client
@@ -8,7 +8,7 @@ RUN python -m venv --without-pip /opt/asktell
 RUN python -m pip --python /opt/asktell/bin/python install --no-cache-dir --constraint constraints.txt .
 RUN find /opt/asktell -type d -name tests -prune -exec rm -r {} +
 
-FROM python:3.11-slim
+FROM python:3.15-slim
 COPY --from=build /opt/asktell /opt/asktell
 RUN install -d -o 10001 /data
 USER 10001

@@ -1,4 +1,4 @@
-"""Sets asktell up in .venv, then runs the demo or the tests. It needs only Python 3.11 or newer.
+"""Sets asktell up in .venv, then runs the demo or the tests. It needs only Python 3.15 or newer.
 
 python3 run.py demo
 python3 run.py test [pytest's options]
@@ -32,8 +32,8 @@ def install(task: str, requirement: str) -> None:
 
 
 def main() -> int:
-    if sys.version_info < (3, 11):  # noqa: UP036
-        sys.exit(f"asktell needs Python 3.11 or newer, and this is {sys.version.split()[0]}")
+    if sys.version_info < (3, 15):  # noqa: UP036
+        sys.exit(f"asktell needs Python 3.15 or newer, and this is {sys.version.split()[0]}")
     if len(sys.argv) < 2 or sys.argv[1] not in TASKS:
         sys.exit(__doc__)
     requirement, command = TASKS[sys.argv[1]]

@@ -16,7 +16,7 @@ from asktell_server.process import ServerProcess
 TRAP_PEAK, HARTMANN_PEAK = 0.8177, 3.86278
 ROOTS_OF_BETA = [0, 1, 2, 4, 8]
 HEIGHTS = [1, 1.2, 3, 3.2]
-WIDTHS = [[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]]
+WIDTHS = np.array([[3, 10, 30], [0.1, 10, 35], [3, 10, 30], [0.1, 10, 35]])
 CENTRES = 1e-4 * np.array([[3689, 1170, 2673], [4699, 4387, 7470], [1091, 8732, 5547], [381, 5743, 8828]])
 
 

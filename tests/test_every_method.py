@@ -3,8 +3,6 @@
 import json
 from itertools import product
 
-import pytest
-
 from asktell_server.process import ServerProcess
 from helpers import LONG, Api, categorical, ok, ordinal, real, whole
 from legal import legal_methods

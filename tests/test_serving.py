@@ -133,3 +133,13 @@ def test_sigterm_lets_an_ask_finish(own_server, database):
         os.killpg(own_server.process.pid, signal.SIGTERM)
         assert len(asked.result()) == 1536
     assert own_server.process.wait(60) == 0
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the process's memory map")
+def test_the_servers_own_process_loads_no_numpy(api, server):
+    study = api.create()
+    study.run(bowl, 1, batch=4)
+    study.get("best"), study.get("slices"), api.get(f"/dashboard/{study.name}/panels/card").raise_for_status()
+    assert not [
+        each.path for each in psutil.Process(server.process.pid).memory_maps() if "numpy" in each.path
+    ]

@@ -22,7 +22,7 @@ def holds(now, was):
     if isinstance(was, dict):
         return all(name in now and holds(now[name], value) for name, value in was.items())
     if isinstance(was, list):
-        return len(now) == len(was) and all(map(holds, now, was))
+        return len(now) == len(was) and all(map(holds, now, was, strict=True))
     return (type(now), now) == (type(was), was)
 
 

@@ -24,7 +24,7 @@ Objective = Callable[..., Any]
 class Call:
     """An objective, and the arguments that it gets. A mistake in its signature would spend the budget."""
 
-    def __init__(self, study: "Study", objective: Objective) -> None:
+    def __init__(self, study: Study, objective: Objective) -> None:
         self.objective, self._study, self._takes_trial = objective, study, False
         self._fidelity: str | None = study.fidelity["name"] if study.fidelity else None
         try:
@@ -73,7 +73,7 @@ def failure(error: Exception) -> Failure:
     return Failure(str(error) if isinstance(error, ProgramFailed) else described, error)
 
 
-def sorted_out(study: "Study", returned: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
+def sorted_out(study: Study, returned: Mapping[str, Any]) -> tuple[dict[str, Any], dict[str, str]]:
     """Values, and metadata: whatever an objective returns beside its numbers, so that it costs no result."""
     objectives, values, metadata = {objective["name"] for objective in study.objectives}, {}, {}
     taken = {*RESERVED, *(parameter["name"] for parameter in study.parameters)}

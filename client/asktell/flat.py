@@ -25,7 +25,7 @@ USERS_NAMES = ("params", "fidelity", "values")
 OWN_FIELDS = ("excluded", "note", "worker", "proposed_by", "parent", "created_at", "finished_at")
 
 
-def flattened(trials: Sequence["Trial"], study: Mapping[str, Any]) -> list[dict[str, Any]]:
+def flattened(trials: Sequence[Trial], study: Mapping[str, Any]) -> list[dict[str, Any]]:
     rows = [results(trial, study) | _bookkeeping(trial) for trial in trials]
     columns = titled([declared(study), *rows])
     return [{title: row.get(column) for column, title in columns.items()} for row in rows]
@@ -41,19 +41,19 @@ def cells(kind: str, named: Mapping[str, Any]) -> dict[Column, Any]:
     return {(kind, name): value for name, value in named.items()}
 
 
-def results(trial: "Trial", study: Mapping[str, Any]) -> dict[Column, Any]:
+def results(trial: Trial, study: Mapping[str, Any]) -> dict[Column, Any]:
     row: dict[Column, Any] = {("key", "trial"): trial.id, ("key", "state"): trial.state}
     if trial.fidelity is not None:
         row["fidelity", (study.get("fidelity") or {}).get("name", "fidelity")] = trial.fidelity
     return row | cells("params", trial.params) | cells("values", trial.values) | cells("sd", trial.sd)
 
 
-def verdicts(trial: "Trial") -> str:
+def verdicts(trial: Trial) -> str:
     verbs = {"won": "beat", "lost": "lost to", "tied": "tied with"}
     return ", ".join(f"{verbs[each['result']]} {each['against']}" for each in trial.comparisons)
 
 
-def _bookkeeping(trial: "Trial") -> dict[Column, Any]:
+def _bookkeeping(trial: Trial) -> dict[Column, Any]:
     own = {"comparisons": verdicts(trial)} if trial.comparisons else {}
     own |= {name: getattr(trial, name) for name in OWN_FIELDS}
     planned = {

@@ -54,7 +54,7 @@ class _Beats:
             try:
                 self._post(lease, f"trials/{lease.key[1]}/heartbeat")
                 pause = lease.seconds / BEATS_PER_LEASE
-            except (Conflict, NotFound):  # the trial has ended
+            except Conflict, NotFound:  # the trial has ended
                 return
             except AsktellError:
                 pause = min(lease.seconds / 10, LONGEST_RETRY)
@@ -119,7 +119,7 @@ class _Heartbeats:
                 pipe.write(pickle.dumps((key, lease)))
 
 
-def _start_helper() -> "subprocess.Popen[bytes] | None":
+def _start_helper() -> subprocess.Popen[bytes] | None:
     """A program that embeds Python has no interpreter to start."""
     python = Path(sys.executable or "")
     if "python" not in python.name.lower() or not python.exists():

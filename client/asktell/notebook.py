@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from asktell import views
 from asktell.text import counted
@@ -14,10 +14,8 @@ ROWS, COLUMNS, CHARACTERS = 30, 40, 500
 GAP = "…"
 NO_MATH = "tex2jax_ignore mathjax_ignore"  # or what stands between two dollar signs becomes a formula
 
-Item = TypeVar("Item")
 
-
-def abridged(items: Sequence[Item], most: int, written: Callable[[Item], str], gap: str) -> list[str]:
+def abridged[Item](items: Sequence[Item], most: int, written: Callable[[Item], str], gap: str) -> list[str]:
     """The first and the last ones, with a gap for the rest."""
     if len(items) <= most:
         return list(map(written, items))
@@ -28,7 +26,7 @@ def client(url: str) -> str:
     return f"<div>The asktell server at {_link(url, url)}</div>"
 
 
-def trials(listed: Sequence["Trial"]) -> str:
+def trials(listed: Sequence[Trial]) -> str:
     # One more than is shown, which becomes the gap.
     ends = [*listed[: ROWS // 2 + 1], *listed[-ROWS // 2 :]] if len(listed) > ROWS else listed
     return _block(_table(views.trials(ends), len(listed)))

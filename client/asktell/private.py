@@ -10,14 +10,13 @@ from weakref import WeakSet
 from asktell.client import Client
 from asktell.connection import Connection
 from asktell.errors import NO_SERVER, Unavailable
+lazy from asktell_server.process import ServerProcess
 
 RETRY_SECONDS = 5.0  # a private server that has gone does not come back by itself
 
 
 class _Server:
     def __init__(self, file: Path) -> None:
-        from asktell_server.process import ServerProcess
-
         self.process, self.users = ServerProcess(file), WeakSet[Connection]()
         try:
             self.process.start()

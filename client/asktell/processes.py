@@ -83,7 +83,7 @@ class Process:
         self.popen.wait()
 
 
-def _guard(group: int) -> "subprocess.Popen[bytes]":
+def _guard(group: int) -> subprocess.Popen[bytes]:
     """A program that outlived a killed worker would keep its GPU while its setting goes out again."""
     return subprocess.Popen(
         ["/bin/sh", "-c", GUARD, str(group)],

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 class Display:
     """Counts this call's trials, or their fidelity. Without a terminal, it prints each new best."""
 
-    def __init__(self, study: "Study", trials: int | None, enabled: bool) -> None:
+    def __init__(self, study: Study, trials: int | None, enabled: bool) -> None:
         first = study.objectives[0]
         has_one_best = len(study.objectives) == 1 and first["goal"] != "target" and not study.limits
         self._outcome, self._sign = (

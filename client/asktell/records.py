@@ -78,9 +78,9 @@ class Trials(list[Trial]):
     def __getitem__(self, index: SupportsIndex) -> Trial: ...
 
     @overload
-    def __getitem__(self, index: slice) -> "Trials": ...
+    def __getitem__(self, index: slice) -> Trials: ...
 
-    def __getitem__(self, index: SupportsIndex | slice) -> "Trial | Trials":
+    def __getitem__(self, index: SupportsIndex | slice) -> Trial | Trials:
         return Trials(super().__getitem__(index)) if isinstance(index, slice) else super().__getitem__(index)
 
     def _repr_html_(self) -> str:
@@ -95,9 +95,9 @@ class Trials(list[Trial]):
 class RunningTrial(Trial):
     """What `optimize` gives an objective that has a parameter `trial`."""
 
-    study: "Study" = field(repr=False)
+    study: Study = field(repr=False)
 
-    def report(self, fidelity: float, value: "Values") -> bool:
+    def report(self, fidelity: float, value: Values) -> bool:
         """Send a point of the learning curve. True means stop: the report is then the trial's result."""
         return self.study.report(self, fidelity, value)
 

@@ -22,14 +22,14 @@ class Table(NamedTuple):
     title: str = ""
 
 
-def trials(listed: Sequence["Trial"], study: Definition | None = None, title: str = "") -> Table:
+def trials(listed: Sequence[Trial], study: Definition | None = None, title: str = "") -> Table:
     """Only the columns that hold something, and the study's parameters in its order."""
     if not listed:
         return Table([], [], "No trials.")
     return _table([_trial(trial, study or {}) for trial in listed], study or {}, title)
 
 
-def _trial(trial: "Trial", study: Definition) -> dict[Column, Any]:
+def _trial(trial: Trial, study: Definition) -> dict[Column, Any]:
     own = {"comparisons": verdicts(trial), "excluded": trial.excluded, "note": trial.note}
     expected = trial.prediction if trial.state == "pending" else {}
     said = {name: value for name, value in own.items() if value}
@@ -43,7 +43,7 @@ def _table(rows: list[dict[Column, Any]], study: Definition, title: str) -> Tabl
     return Table(list(map(printable, columns.values())), texts, title)
 
 
-def best(found: "Best", study: Definition | None = None) -> list[Table]:
+def best(found: Best, study: Definition | None = None) -> list[Table]:
     measured = [trial for trial in found.observed if trial.values]
     rows = [
         {("key", "trial"): each.trial or "new"}

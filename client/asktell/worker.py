@@ -27,7 +27,7 @@ CLEAN_UP_SECONDS = 3.0  # how long an interruption waits for an absent server
 
 @dataclass(frozen=True)
 class Job:
-    study: "Study"
+    study: Study
     call: Call
     executor: Executor | None
     lease_seconds: float
@@ -147,7 +147,7 @@ class Worker:
         self._request_id = None
         return None
 
-    def _ask(self, study: "Study", request_id: str) -> tuple[list[Trial], float]:
+    def _ask(self, study: Study, request_id: str) -> tuple[list[Trial], float]:
         lease = self._job.lease_seconds
         return study._ask_once(
             self._job.caller, runs_here=True, worker=self._name, request_id=request_id, lease_seconds=lease
@@ -210,7 +210,7 @@ class Worker:
         note = outcome.reason[:NOTE_LENGTH].replace("\0", "").encode(errors="replace").decode()
         self._run.record(self._study.fail(trial, note), outcome.error)
 
-    def _give_up(self, study: "Study", trial: Trial) -> None:
+    def _give_up(self, study: Study, trial: Trial) -> None:
         (study.expire if self._preempted else study.cancel)(trial)
 
     def _forget(self) -> None:
@@ -246,7 +246,7 @@ class Worker:
         self._forget()
 
 
-def _tell(study: "Study", trial: Trial, returned: Any) -> Trial:
+def _tell(study: Study, trial: Trial, returned: Any) -> Trial:
     if returned is None and study.fidelity:
         return study.finish(trial)
     if not isinstance(returned, Mapping):

@@ -6,15 +6,19 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option, Typer, echo
+lazy import psutil
+lazy from rich.console import Console
+lazy from rich.table import Table
 
 from asktell_server.spec.roles import Grant, Role
 from asktell_server.storage.errors import Unavailable
-
-if TYPE_CHECKING:
-    from asktell_server.storage.database import Database
+lazy from asktell_server import serving
+lazy from asktell_server.spec.errors import Refusal, show
+lazy from asktell_server.storage.database import Database
+lazy from asktell_server.studies import backups, engines, tokens
 
 DEFAULT_URL = "sqlite:///asktell.db"
 OWNER_SECONDS = 0.25
@@ -41,23 +45,17 @@ def serve(
     owner: Annotated[int | None, Option(hidden=True, help="It ends when this process does.")] = None,
 ) -> None:
     """Run the server."""
-    from asktell_server.studies import engines
-
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # it ends as tidily as on Ctrl-C
     if owner:
         threading.Thread(target=_end_with, args=[owner], daemon=True).start()
     if workers == 1:
         engines.preload()
-    from asktell_server import serving
-
     with _failing_as("start", aloud=bool(owner)):
         serving.serve(host, port, database, workers, log_level)
 
 
 def _end_with(owner: int) -> None:
     """It polls, since a pipe from the owner would stay open in the owner's forked children."""
-    import psutil
-
     with suppress(psutil.NoSuchProcess):
         process = psutil.Process(owner)
         while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
@@ -72,8 +70,6 @@ def backup(
     studies: Studies = None,
 ) -> None:
     """Copy the database to a file, also while it is being served."""
-    from asktell_server.studies import backups
-
     with _failing_as("back up"), _opened(database, create=False) as opened:
         names = backups.back_up(opened, file, studies or [])
         print(f"Copied {_studies(names)} from {opened.backend.location} to {file}")
@@ -87,8 +83,6 @@ def restore(
     tokens: Annotated[bool | None, Option(help="Whether the backup's tokens will work here.")] = None,
 ) -> None:
     """Add a backup's studies to the database, also while it is served."""
-    from asktell_server.studies import backups
-
     with _failing_as("restore"), _opened(database, create=True) as opened:
         names = backups.restore(opened, file, studies or [], tokens)
         print(f"Copied {_studies(names)} from {file} to {opened.backend.location}")
@@ -102,8 +96,6 @@ def create_token(
     database: Url = DEFAULT_URL,
 ) -> None:
     """Print a new token. It is not stored, so cannot be shown again."""
-    from asktell_server.studies import tokens
-
     with _failing_as("create a token"), _opened(database, create=True) as opened:
         token = tokens.create_token(opened, Grant(role, study), label)
         echo(f"Created a {role} token in {opened.backend.location}", err=True)
@@ -113,12 +105,6 @@ def create_token(
 @token_commands.command("list")
 def list_tokens(database: Url = DEFAULT_URL) -> None:
     """Show what each token allows."""
-    from rich.console import Console
-    from rich.table import Table
-
-    from asktell_server.spec.errors import show
-    from asktell_server.studies import tokens
-
     table = Table("id", "role", "study", "label", "created", "revoked", box=None, pad_edge=False)
     with _failing_as("list the tokens"), _opened(database, create=False) as opened:
         for token in tokens.list_tokens(opened):
@@ -134,17 +120,13 @@ def revoke_token(
     database: Url = DEFAULT_URL,
 ) -> None:
     """End a token, on every server within a second."""
-    from asktell_server.studies import tokens
-
     with _failing_as("revoke the token"), _opened(database, create=False) as opened:
         tokens.revoke_token(opened, token_id)
         print(f"Revoked token {token_id} in {opened.backend.location}")
 
 
 @contextmanager
-def _opened(url: str, create: bool) -> Iterator["Database"]:
-    from asktell_server.storage.database import Database
-
+def _opened(url: str, create: bool) -> Iterator[Database]:
     with Database(url) as database:
         database.migrate(create=create, upgrade=False)
         yield database
@@ -153,8 +135,6 @@ def _opened(url: str, create: bool) -> Iterator["Database"]:
 @contextmanager
 def _failing_as(action: str, aloud: bool = False) -> Iterator[None]:
     """With `aloud` the cause goes to standard output, which a private server's owner reads."""
-    from asktell_server.spec.errors import Refusal
-
     try:
         yield
     except (OSError, Refusal, Unavailable) as error:
@@ -165,6 +145,4 @@ def _failing_as(action: str, aloud: bool = False) -> Iterator[None]:
 
 
 def _studies(names: list[str]) -> str:
-    from asktell_server.spec.errors import show
-
     return f"the study {show(names[0])}" if len(names) == 1 else f"{len(names)} studies"

@@ -5,12 +5,14 @@ import sys
 from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 
 from asktell.cli import running, sheets, studies, trials
 from asktell.cli.command import Command, ResultCommand
 from asktell.errors import NO_SERVER
+lazy from asktell_server.commands import commands
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -42,8 +44,6 @@ for name, function in COMMANDS.items():
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
         print(version("asktell" if find_spec("asktell_server") else "asktell-client"))
         raise typer.Exit
 
@@ -62,8 +62,6 @@ def _no_server() -> None:
 
 def main() -> None:
     if find_spec("asktell_server"):
-        from asktell_server.commands import commands
-
         app.add_typer(commands)
     else:
         anything = {"allow_extra_args": True, "ignore_unknown_options": True}

@@ -4,6 +4,7 @@ import re
 import shlex
 from enum import IntEnum
 from typing import Any, NoReturn
+lazy import uuid
 
 import typer
 from typer.core import TyperCommand
@@ -91,8 +92,6 @@ class ResultCommand(Command):
         if "--" not in self._typed and (stray := [word for word in words if word.startswith("--")]):
             end(Code.USAGE, f"Error: there is no option {stray[0].partition('=')[0]}; --help lists them")
         if not ctx.params["request_id"]:
-            import uuid
-
             ctx.params["request_id"] = uuid.uuid4().hex
             self._typed.insert(0, f"--request-id={ctx.params['request_id']}")
         return super().invoke(ctx)

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 from typing import Any, NoReturn
+lazy import tomllib
 
 from asktell.text import quoted
 
@@ -14,8 +15,6 @@ def content_of(file: str) -> bytes:
 
 
 def read_definition(file: str) -> dict[str, Any]:
-    import tomllib
-
     kind = "JSON" if file == "-" else Path(file).suffix[1:].upper()
     where = "standard input" if file == "-" else file
     if kind not in ("JSON", "TOML"):

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
+lazy from rich.cells import cell_len
+
 from asktell.text import quoted
 from asktell.views import Table
 
@@ -71,6 +73,4 @@ def _widths(rows: Sequence[Sequence[str]]) -> list[int]:
 def _width(text: str) -> int:
     if text.isascii():
         return len(text)
-    from rich.cells import cell_len
-
     return cell_len(text)

@@ -8,6 +8,8 @@ import typer
 from typer import Argument, Option
 
 from asktell.cli.options import Name, Url
+lazy from asktell.client import Client
+lazy from asktell.programs import Program
 
 
 def run(
@@ -24,9 +26,6 @@ def run(
 
     The last result that it prints counts, such as loss=0.41.
     """
-    from asktell.client import Client
-    from asktell.programs import Program
-
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:
         signal.signal(
             signal.SIGHUP, lambda *_: signal.raise_signal(signal.SIGTERM)

@@ -12,6 +12,7 @@ from asktell.cli.options import RETRY_SECONDS, Json, Name, RetryFor, State, Url
 from asktell.cli.printing import print_reply
 from asktell.cli.remote import find
 from asktell.text import quoted, spelt
+lazy from asktell.records import Best, Trial
 
 PAIR = "NAME=VALUE"
 
@@ -159,16 +160,12 @@ def best(
     url: Url = None,
 ) -> None:
     """Show the best result, and the recommended setting."""
-    from asktell.records import Best
-
     found, routes = find(url, study)
     reply = routes.best(scope, words.setting(fixed, found))
     print_reply(reply, as_json, lambda: views.best(Best.read(reply, routes.uid), found))
 
 
 def _print_trials(reply: dict[str, Any], study: dict[str, Any], as_json: bool) -> None:
-    from asktell.records import Trial
-
     trials = (Trial.read(each, study["uid"]) for each in reply["trials"])
     print_reply(reply, as_json, lambda: [views.trials(list(trials), study)])
 

@@ -4,7 +4,7 @@ They are validated here rather than by FastAPI, so that a large one can leave th
 """
 
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 from fastapi import HTTPException, Request, Response
@@ -19,7 +19,6 @@ from asktell_server.spec.errors import show
 JSON = "application/json"
 LARGE_BYTES = 2**15
 
-Model = TypeVar("Model", bound=BaseModel)
 
 _large_bodies = CapacityLimiter(2)  # each can take hundreds of megabytes once parsed
 
@@ -61,7 +60,7 @@ def _validated(model: type[BaseModel], request: Request, body: bytearray) -> Bas
     return validated(model, with_key(request, _fields(request, body)))
 
 
-def validated(model: type[Model], fields: Any) -> Model:
+def validated[Model: BaseModel](model: type[Model], fields: Any) -> Model:
     try:
         return model.model_validate(fields)
     except ValidationError as error:

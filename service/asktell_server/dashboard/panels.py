@@ -1,7 +1,5 @@
 """What each panel shows. They are drawn in a background process, which must not need FastAPI."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, NamedTuple

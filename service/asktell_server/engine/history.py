@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -191,10 +191,7 @@ class History:
         return self.goals.front(self.trials.losses, self.comparable(among))
 
 
-Table = TypeVar("Table", bound=Columns | Runs)
-
-
-def _merged(table: Table, rows: Rows, fresh: Table) -> Table:
+def _merged[Table: Columns | Runs](table: Table, rows: Rows, fresh: Table) -> Table:
     columns: dict[str, Any] = {}
     for field in fields(table):
         old: Any = getattr(table, field.name)

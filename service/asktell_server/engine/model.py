@@ -66,7 +66,7 @@ class Model:
         chunks = (points[start : start + POINTS_AT_ONCE] for start in range(0, len(points), POINTS_AT_ONCE))
         return [each for some in chunks for each in intervals(sign * surrogate.quantiles(some, deviations))]
 
-    def fixing(self, params: Params) -> "Model":
+    def fixing(self, params: Params) -> Model:
         return replace(self, history=self.history.fixing(params)) if params else self
 
     def rated(self, surrogate: Surrogate | Forest) -> Array:
@@ -109,7 +109,7 @@ class Model:
             favourite if len(favourite) else np.flatnonzero(self.history.comparable(self.history.inside))[-1:]
         )
 
-    def since(self, row: int) -> "Model":
+    def since(self, row: int) -> Model:
         """The model of a search that started over at a row, and knows no earlier result."""
         state = self.state.model_copy(update={"fits": self.state.fits_since_restart})
         return fit(self.history.since(row), state) if row else self

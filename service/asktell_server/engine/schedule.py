@@ -62,7 +62,7 @@ def _forecasts(model: Model) -> bool:
         return False
     tried = model.history.tried()
     all_out = tried >= min(size, model.history.space.size) or not model.history.purse().settings
-    return all_out and model.history.trials.told.sum() >= min(size, tried) / 2
+    return all_out and int(model.history.trials.told.sum()) >= min(size, tried) / 2
 
 
 def _orders(history: History, forecast: Forecast | None, count: int, settings: float) -> list[Order]:
@@ -105,4 +105,4 @@ def _entries(model: Model, orders: list[Order], proposal: Proposal, forecast: Fo
         orders = forecast.with_bars(orders, np.vstack([promoted, proposal.points[: len(new)]]))
     predictions = model.predict(promoted) if model.predicts else [None] * len(promoted)
     choices = [*[None] * len(promoted), *proposal.choices]
-    return list(map(Entry, orders, choices, [*predictions, *proposal.predictions]))
+    return list(map(Entry, orders, choices, [*predictions, *proposal.predictions], strict=False))

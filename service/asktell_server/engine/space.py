@@ -67,7 +67,7 @@ class Space:
         self._forbidden = self._keys_by_columns(forbidden)
 
     @cached_property
-    def with_fidelity(self) -> "Space":
+    def with_fidelity(self) -> Space:
         return Space([*self.parameters, FloatParameter.model_construct(name="", type="float", low=0, high=1)])
 
     def encode(self, settings: Sequence[Params]) -> Array:
@@ -128,7 +128,7 @@ class Space:
         mixed = rounded.view(np.uint64) ^ self._salts[columns]
         for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):
             mixed = (mixed ^ (mixed >> np.uint64(31))) * np.uint64(multiplier)
-        keys: Keys = (mixed ^ (mixed >> np.uint64(31))).sum(axis=1)
+        keys: Keys = (mixed ^ (mixed >> np.uint64(31))).sum(axis=1, dtype=np.uint64)
         return keys
 
     def _keys_by_columns(self, combinations: Sequence[Params]) -> dict[tuple[int, ...], Keys]:

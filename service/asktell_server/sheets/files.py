@@ -11,6 +11,8 @@ from datetime import datetime
 from itertools import chain, islice
 from typing import Any
 
+lazy from openpyxl import load_workbook  # it loads numpy
+
 from asktell_server.sheets.numbers import Stored
 from asktell_server.spec import limits
 from asktell_server.spec.errors import Invalid, show, suggest
@@ -79,7 +81,7 @@ def _decoded(content: bytes, encoding: str) -> str:
             f"row {row} is not in the encoding {show(encoding.removesuffix('-sig'))}; save the sheet as "
             '"CSV UTF-8" or xlsx, or name its encoding, such as cp1252 or utf-16'
         ) from None
-    except (LookupError, UnicodeError):
+    except LookupError, UnicodeError:
         raise Invalid(
             f"encoding {show(encoding)} is unknown or wrong; name one such as cp1252 or utf-16"
         ) from None
@@ -105,8 +107,6 @@ def _csv_rows(text: str, separator: str, strict: bool) -> Iterator[list[str]]:
 
 
 def _workbook_rows(content: bytes, wanted: str | None, fit: Fit) -> Iterator[list[str]]:
-    from openpyxl import load_workbook  # it loads numpy
-
     warnings.filterwarnings("ignore", module="openpyxl")  # about styles and extensions that it drops
     try:
         if (
@@ -123,7 +123,7 @@ def _workbook_rows(content: bytes, wanted: str | None, fit: Fit) -> Iterator[lis
             if not worked_out and any(cell.data_type == "f" for cell in row):  # the values are a second view
                 values = load_workbook(io.BytesIO(content), read_only=True, data_only=True)[title]
                 worked_out = islice(_cells(values), index, None)
-            yield list(map(_text, row, next(worked_out) if worked_out else row))
+            yield list(map(_text, row, next(worked_out) if worked_out else row, strict=False))
     except Invalid:
         raise
     except Exception as error:  # zipfile, zlib, the XML parser and openpyxl each have their own
@@ -138,7 +138,7 @@ def _chosen(sheets: dict[str, Any], wanted: str | None, fit: Fit) -> str:
             raise Invalid(f"the workbook has no sheet {show(wanted)}; {suggest(wanted, sheets)}")
         return wanted
     fits = {
-        title: _header((list(map(_text, row, row)) for row in _cells(each)), fit)[0]
+        title: _header((list(map(_text, row, row, strict=True)) for row in _cells(each)), fit)[0]
         for title, each in sheets.items()
     }
     fitting = [title for title in fits if fits[title] >= min(max(fits.values()), 2)]

@@ -3,7 +3,6 @@
 import csv
 import io
 from collections.abc import Iterable
-from itertools import chain
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -40,7 +39,7 @@ def write_csv(definition: Definition, uid: str, trials: Iterable[Trial], decimal
         cells = _cells(definition, taken, uid, trial)
         texts = [text(key, value) for key, value in cells.items()]
         rows.append((layouts.setdefault(tuple(cells), len(layouts)), to_json(texts)))
-    titles, keys = _titles(definition, set(chain(*layouts))), list(layouts)
+    titles, keys = _titles(definition, {*layout for layout in layouts}), list(layouts)
     file = io.StringIO()
     writer = csv.writer(file, delimiter=";" if decimal == "," else ",")
     writer.writerow(map(guarded, titles.values()))

@@ -20,7 +20,7 @@ CANNOT = {
 }
 
 
-def check_compatible(definition: "Definition") -> None:
+def check_compatible(definition: Definition) -> None:
     method, parameters = definition.resolved_method, definition.parameters
     types = {part.type for _, part in method if part}
     for feature, reasons in CANNOT.items():

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Mapping
 from functools import cached_property
-from typing import Annotated, Literal, Self, TypeVar
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -57,7 +57,6 @@ def _study_name(name: str) -> str:
     return composed(name)
 
 
-Item = TypeVar("Item")
 StudyName = Annotated[Name, AfterValidator(_study_name)]
 Parameters = Annotated[list[Parameter], items(1, PARAMETERS), Lone]
 
@@ -162,7 +161,7 @@ class Definition(Terms):
         """As the study declares it, wherever the accents are."""
         return self._spellings.get(composed(name), name)
 
-    def respelt(self, named: Mapping[str, Item]) -> dict[str, Item]:
+    def respelt[Item](self, named: Mapping[str, Item]) -> dict[str, Item]:
         respelt = {self.spelling(name): item for name, item in named.items()}
         if len(respelt) < len(named):
             [(name, _)] = Counter(map(self.spelling, named)).most_common(1)

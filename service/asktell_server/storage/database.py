@@ -12,6 +12,7 @@ from asktell_server.storage.errors import Unavailable
 from asktell_server.storage.postgres import Postgres
 from asktell_server.storage.sqlite import Sqlite
 from asktell_server.storage.transaction import Transaction
+lazy from asktell_server.storage.migrate import migrate  # Alembic is slow to import
 
 # The database is away, locked, full or read-only, as opposed to a statement being wrong.
 OUTAGES = (exc.OperationalError, exc.InterfaceError, exc.InternalError)
@@ -30,8 +31,6 @@ class Database:
 
     def migrate(self, *, create: bool = True, upgrade: bool = True) -> None:
         """Build the schema if there is none, and upgrade an older one. What is not allowed is refused."""
-        from asktell_server.storage.migrate import migrate  # Alembic is slow to import
-
         if not create and self.file and not self.file.exists():
             raise Unavailable(f"there is no database {self.file}; name yours with --database")
         try:
@@ -65,7 +64,7 @@ def _backend(url: str | Path) -> Backend:
     remedy = "give a URL such as sqlite:///asktell.db or postgresql://user:password@host/asktell"
     try:
         parsed = make_url(url) if isinstance(url, str) else URL.create("sqlite", database=str(url))
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         raise Unavailable(f"the database is not a URL; {remedy}") from None
     match parsed.get_backend_name():
         case "sqlite":
@@ -82,7 +81,7 @@ def _outages() -> Iterator[None]:
         yield
     except OUTAGES as error:
         raise Unavailable(f"the database failed ({_cause(error)}); try again") from None
-    except (exc.TimeoutError, TimeoutError):
+    except exc.TimeoutError, TimeoutError:
         raise Unavailable("the database is busy; try again") from None
 
 

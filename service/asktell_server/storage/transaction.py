@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from threading import Lock
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from cachetools import LRUCache, cached
 from sqlalchemy import Connection, Double, Row, Select, bindparam, delete, func, insert, or_, select, update
@@ -18,8 +18,6 @@ from asktell_server.storage.tables import definitions, replies, studies, trials
 from asktell_server.storage.tokens import Tokens
 
 ROWS_AT_ONCE = 5_000  # bounds a statement's parameters and its memory
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -228,7 +226,7 @@ class Transaction:
         return Definition.model_validate_json(self._execute(query).scalar_one())
 
 
-def _chunks(items: Sequence[Item]) -> Iterator[Sequence[Item]]:
+def _chunks[Item](items: Sequence[Item]) -> Iterator[Sequence[Item]]:
     return (items[start : start + ROWS_AT_ONCE] for start in range(0, len(items), ROWS_AT_ONCE))
 
 

@@ -1,7 +1,5 @@
 """What the model makes of a study. Reading stores nothing, so it never changes a suggestion."""
 
-from __future__ import annotations
-
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 

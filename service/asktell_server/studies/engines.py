@@ -15,21 +15,19 @@ from contextlib import suppress
 from functools import partial
 from multiprocessing.connection import Connection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar, TypeVarTuple
+from typing import Any, Self
 
 from cachetools import LRUCache
+lazy from threadpoolctl import threadpool_limits
 
 from asktell_server.storage.errors import Unavailable
-
-if TYPE_CHECKING:
-    from asktell_server.studies.snapshots import Snapshots
+lazy from asktell_server.storage.database import Database
+lazy from asktell_server.studies.snapshots import Snapshots
 
 CACHED_STUDIES = 32  # in each process
 MEANWHILE_SECONDS = 0.5
 BACKGROUND_NICENESS = 10
 
-Arguments = TypeVarTuple("Arguments")
-Answer = TypeVar("Answer")
 
 if sys.platform == "win32":
     _context = multiprocessing.get_context("spawn")
@@ -65,9 +63,9 @@ class Engines:
             engine.pipe.close()
             engine.process.join()
 
-    def run(
+    def run[*Arguments, Answer](
         self,
-        use_case: Callable[["Snapshots", str, *Arguments], Answer],
+        use_case: Callable[[Snapshots, str, *Arguments], Answer],
         name: str,
         *arguments: *Arguments,
         meanwhile: Callable[[], None] = lambda: None,
@@ -79,7 +77,7 @@ class Engines:
             while not engine.pipe.poll(MEANWHILE_SECONDS):
                 meanwhile()
             answer: Answer | Exception = engine.pipe.recv()
-        except (EOFError, ConnectionError):
+        except EOFError, ConnectionError:
             raise Unavailable("the model's process ended, perhaps for lack of memory; try again") from None
         with self._lock:
             engine.studies[name] = self._calls = self._calls + 1
@@ -88,7 +86,7 @@ class Engines:
             raise answer
         return answer
 
-    def _take(self, name: str) -> "_Engine":
+    def _take(self, name: str) -> _Engine:
         with self._lock:
             while self._idle:
                 engine = max(reversed(self._idle), key=lambda engine: engine.studies.get(name, 0))
@@ -108,11 +106,6 @@ class _Engine:
 
 
 def _work(pipe: Connection, database_url: str | Path, background: bool) -> None:
-    from threadpoolctl import threadpool_limits
-
-    from asktell_server.storage.database import Database
-    from asktell_server.studies.snapshots import Snapshots
-
     # Signals to the server's process group are for the server, which finishes its requests first.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if sys.platform != "win32":
@@ -130,7 +123,7 @@ def _work(pipe: Connection, database_url: str | Path, background: bool) -> None:
             pipe.send(_outcome(snapshots, *pipe.recv()))
 
 
-def _outcome(snapshots: "Snapshots", use_case: Callable[..., Any], *arguments: Any) -> Any:
+def _outcome(snapshots: Snapshots, use_case: Callable[..., Any], *arguments: Any) -> Any:
     try:
         return use_case(snapshots, *arguments)
     except Exception as error:

@@ -1,7 +1,5 @@
 """The data behind figures. They are worked out in a process that serves no ask, and store nothing."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from itertools import combinations, islice
 from typing import TYPE_CHECKING

@@ -1,7 +1,5 @@
 """Works out what a study hands out next. It runs in an engine process, and stores nothing."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from anyio import CapacityLimiter, to_thread
 from pydantic import BaseModel
@@ -14,12 +14,9 @@ from asktell_server.storage.transaction import ReplyKey
 
 POLL_SECONDS = 0.02  # while another server has the turn
 
-Sent = TypeVar("Sent", bound=Request)
-Reply = TypeVar("Reply", bound=BaseModel)
-
 
 @dataclass(eq=False)
-class Ticket(Generic[Sent, Reply]):
+class Ticket[Sent: Request, Reply: BaseModel]:
     """A request that waits for its answer."""
 
     route: str
@@ -40,7 +37,7 @@ class Ticket(Generic[Sent, Reply]):
         return self.answer
 
 
-class TrialTicket(Ticket[Sent, Reply]):
+class TrialTicket[Sent: Request, Reply: BaseModel](Ticket[Sent, Reply]):
     """A request about one trial."""
 
     def __init__(self, route: str, trial_id: int, request: Sent) -> None:
@@ -48,10 +45,7 @@ class TrialTicket(Ticket[Sent, Reply]):
         self.trial_id = trial_id
 
 
-Queued = TypeVar("Queued", bound=Ticket[Any, Any])
-
-
-class Queues(Generic[Queued]):
+class Queues[Queued: Ticket[Any, Any]]:
     """`serve` runs in a thread. The tickets that it leaves unanswered come again."""
 
     def __init__(self, serve: Callable[[str, list[Queued]], None], threads: CapacityLimiter) -> None:

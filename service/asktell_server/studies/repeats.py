@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -10,10 +11,10 @@ from asktell_server.spec.errors import Invalid, Refusal, show
 from asktell_server.spec.requests import Request, StudyRequest
 from asktell_server.storage.transaction import StoredReply, StoredStudy, Transaction
 from asktell_server.studies.lookup import check_uid
-from asktell_server.studies.queues import Queued, Reply, Sent, Ticket
+from asktell_server.studies.queues import Ticket
 
 
-def recall(
+def recall[Sent: Request, Reply: BaseModel](
     transaction: Transaction, study: StoredStudy, tickets: Sequence[Ticket[Sent, Reply]], kind: type[Reply]
 ) -> list[Ticket[Sent, Reply]]:
     """Answers the repeats, and those meant for another study of this name. Returns the rest."""
@@ -30,7 +31,9 @@ def recall(
     return [ticket for ticket in tickets if not ticket.answer]
 
 
-def remember(transaction: Transaction, study: StoredStudy, replies: Mapping[Queued, BaseModel]) -> None:
+def remember[Queued: Ticket[Any, Any]](
+    transaction: Transaction, study: StoredStudy, replies: Mapping[Queued, BaseModel]
+) -> None:
     transaction.add_replies(
         study,
         {

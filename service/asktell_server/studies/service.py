@@ -14,7 +14,7 @@ from asktell_server.spec.requests import Ask, Create, Heartbeat, Import, Report,
 from asktell_server.storage.database import Database
 from asktell_server.storage.errors import Unavailable
 from asktell_server.studies import catalogue, sheets, updating
-from asktell_server.studies.engines import Answer, Arguments, Engines
+from asktell_server.studies.engines import Engines
 from asktell_server.studies.leases import HeartbeatTicket, heartbeat
 from asktell_server.studies.queues import Queues
 from asktell_server.studies.reporting import ReportTicket, report
@@ -77,15 +77,15 @@ class Service:
     async def report(self, name: str, trial_id: int, request: Report) -> Verdict:
         return (await self._reports.answer(name, ReportTicket("report", trial_id, request))).result()
 
-    async def with_model(
-        self, use_case: Callable[["Snapshots", str, *Arguments], Answer], name: str, *arguments: *Arguments
+    async def with_model[*Arguments, Answer](
+        self, use_case: Callable[[Snapshots, str, *Arguments], Answer], name: str, *arguments: *Arguments
     ) -> Answer:
         return await self._in_lane(
             "model", name, partial(self._engines.run, use_case, name, *arguments), self._believing
         )
 
-    async def look(
-        self, use_case: Callable[["Snapshots", str, *Arguments], str], name: str, *arguments: *Arguments
+    async def look[*Arguments](
+        self, use_case: Callable[[Snapshots, str, *Arguments], str], name: str, *arguments: *Arguments
     ) -> str:
         """For figures and pages. They take no engine from an ask, and all who look share one answer."""
         async with self._lane("look", name):
@@ -97,13 +97,13 @@ class Service:
                     self._seen[key] = answer
             return answer
 
-    async def run(
+    async def run[*Arguments, Answer](
         self, use_case: Callable[[Database, *Arguments], Answer], *arguments: *Arguments, on: str = ""
     ) -> Answer:
         """`on` names the study."""
         return await self._in_lane(use_case, on, partial(use_case, self.database, *arguments), self._plain)
 
-    async def _in_lane(
+    async def _in_lane[Answer](
         self, kind: object, name: str, call: Callable[[], Answer], threads: CapacityLimiter
     ) -> Answer:
         async with self._lane(kind, name):

@@ -1,9 +1,6 @@
 """Exports a study as a sheet, and imports one. Engine processes do all but the commit."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from asktell_server.sheets.reading import Sheet
@@ -24,7 +21,7 @@ if TYPE_CHECKING:
 def export(snapshots: Snapshots, name: str, uid: str | None, state: State | None, decimal: str) -> bytes:
     with snapshots.database.read() as transaction:
         study = find_study(transaction, name, uid)
-        trials = chain.from_iterable(transaction.trial_pages(study, state))
+        trials = (*page for page in transaction.trial_pages(study, state))
         return write_csv(study.definition, study.uid, trials, decimal)
 
 

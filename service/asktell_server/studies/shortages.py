@@ -1,7 +1,5 @@
 """Why an ask gets fewer trials than it wants, and whether waiting could help."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING
 
 from asktell_server.spec import limits

@@ -1,7 +1,5 @@
 """Checks that a definition leaves something to run, and changes that of a study with every result kept."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 from asktell_server.spec.changes import brought_along, changed

@@ -49,7 +49,7 @@ class Draws:
         scenarios = np.arange(count) % self.means.shape[1]
         return self.means[:, scenarios] + self.factor @ rng.normal(size=(self.rank, count))
 
-    def representers(self, rng: Random) -> "Draws":
+    def representers(self, rng: Random) -> Draws:
         """At fewer points: the first, and the optima of draws."""
         winners = self.values(8 * REPRESENTERS, rng).argmin(axis=0)
         rows = list(dict.fromkeys([0, *winners.tolist(), *range(len(self.points))]))[:REPRESENTERS]

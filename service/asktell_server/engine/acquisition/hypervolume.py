@@ -33,10 +33,10 @@ class Boxes(NamedTuple):
     high: Array
 
     @classmethod
-    def below(cls, reference: Array) -> "Boxes":
+    def below(cls, reference: Array) -> Boxes:
         return cls(np.full((1, len(reference)), -np.inf), reference[None])
 
-    def without(self, point: Array) -> "Boxes":
+    def without(self, point: Array) -> Boxes:
         """Less what a point dominates. Each box that it reaches leaves up to one piece for each objective."""
         reached = np.all(point < self.high, axis=1)
         lows, highs = [self.low[~reached]], [self.high[~reached]]
@@ -94,7 +94,7 @@ def hypervolume_improvement(
     posteriors: Sequence[Posterior], warps: Sequence[Warp], targets: Array, boxes: Boxes, doubt: float = 1.0
 ) -> Acquisition:
     """`doubt` scales the variances."""
-    sides = list(map(Side, warps, targets, boxes.low.T, boxes.high.T))
+    sides = list(map(Side, warps, targets, boxes.low.T, boxes.high.T, strict=True))
 
     def acquisition(points: Array) -> Worth:
         moments = [posterior.at(points) for posterior in posteriors]

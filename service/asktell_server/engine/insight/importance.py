@@ -30,5 +30,5 @@ def importance(history: History, surrogate: Surrogate | Forest, rng: Random) -> 
             effects[column] = np.square(excess(moved[possible]) - before[possible]).mean()
     if effects.sum() < 1e-12:
         return {}
-    order = np.argsort(-effects, kind="stable")
+    order = np.argsort(-effects, kind="stable").tolist()
     return {space.parameters[column].name: float(effects[column] / effects.sum()) for column in order}

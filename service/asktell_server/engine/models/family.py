@@ -30,7 +30,7 @@ class Family:
     _processes: dict[tuple[str, Groups], Process] = field(default_factory=dict, init=False)
 
     @classmethod
-    def of(cls, options: parts.GaussianProcess, features: Features, definition: Definition) -> "Family":
+    def of(cls, options: parts.GaussianProcess, features: Features, definition: Definition) -> Family:
         search, columns = definition.resolved_method.search, list(definition.parameter_by_name)
         if not isinstance(search, parts.Additive):
             return cls(options, features, own_sd=FEW_MATTER if isinstance(search, parts.Rembo) else OWN_SD)

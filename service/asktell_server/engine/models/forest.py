@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+lazy from sklearn.tree import ExtraTreeRegressor  # half a second, which other methods need not spend
 
 from asktell_server.engine.arrays import Array, Mask, Rows
 from asktell_server.engine.models.features import Features
@@ -24,8 +25,6 @@ PRIME = 20_011  # brings the coordinates of unlisted categories down to size
 
 class Trees:
     def __init__(self, x: Array, z: Array, features: Features) -> None:
-        from sklearn.tree import ExtraTreeRegressor  # half a second, which other methods need not spend
-
         rng = np.random.default_rng(len(x))
         self._features, self._shuffles = features, rng.random((TREES, features.categorical.sum()))
         self._trees, self._seen = [], np.zeros((TREES, len(x)), bool)

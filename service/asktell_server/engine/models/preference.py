@@ -102,7 +102,7 @@ class Verdicts:
 
 def train_on_comparisons(history: History, family: Family, previous: Fit | None) -> Surrogate | None:
     told, pairs = history.trials.told, list[tuple[int, int, float]]()
-    for row in np.flatnonzero(told)[-2 * MOST_COMPARISONS :]:
+    for row in np.flatnonzero(told)[-2 * MOST_COMPARISONS :].tolist():
         for comparison in history.trials.comparisons[row]:
             both = [(row, comparison.against - 1), (comparison.against - 1, row)]
             won = {"won": both[:1], "lost": both[1:], "tied": both}[comparison.result]

@@ -32,7 +32,7 @@ class Prior:
         )
 
     @classmethod
-    def join(cls, *priors: "Prior") -> Self:
+    def join(cls, *priors: Prior) -> Self:
         mean, low, high = np.hstack([[prior.mean, prior.low, prior.high] for prior in priors])
         precision, end = np.zeros((len(mean), len(mean))), 0
         for prior in priors:  # scipy's block_diag costs as much as several steps of a small fit

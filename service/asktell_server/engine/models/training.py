@@ -60,7 +60,7 @@ def train(results: Results, family: Family, previous: Fit | None) -> Surrogate:
 
 @dataclass(frozen=True)
 class _Candidate:
-    trainer: "_Trainer"
+    trainer: _Trainer
     evidence: Evidence
     fit: Fit
     cost: float

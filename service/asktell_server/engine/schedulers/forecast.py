@@ -87,7 +87,7 @@ class Forecast:
             ]
             return replace(order, bars=bars) if order.new or order.parent != self._overdue else order
 
-        return list(map(barred, orders, self._bars(points, levels).tolist()))
+        return list(map(barred, orders, self._bars(points, levels).tolist(), strict=True))
 
     def _checkpoints(self) -> list[float]:
         """The rungs below the last, and the fidelities halfway between rungs."""

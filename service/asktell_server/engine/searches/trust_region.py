@@ -37,7 +37,7 @@ def _rounds(history: History) -> Iterator[tuple[int, bool, float, int]]:
 
 def current_run(history: History) -> Run:
     """Counting failures by the trial gives the ceil(max(4, d) / q) rounds of the authors' code."""
-    patience = max(4, history.space.varying.sum())
+    patience = max(4, int(history.space.varying.sum()))
     start, side, best, successes, failures = 0, FIRST_SIDE, np.inf, 0, 0
     for first, steered, lowest, count in _rounds(history):
         if side < SHORTEST_SIDE:
