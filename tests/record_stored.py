@@ -216,7 +216,8 @@ def statements(connection):
     for table in schema.sorted_tables:
         names = ", ".join(f'"{column.name}"' for column in table.c)
         for row in connection.execute(f"SELECT {names} FROM {table.name}").fetchall():
-            yield f"INSERT INTO {table.name} ({names}) VALUES ({', '.join(map(literal, table.c, row, strict=True))})"
+            values = ", ".join(map(literal, table.c, row, strict=True))
+            yield f"INSERT INTO {table.name} ({names}) VALUES ({values})"
 
 
 def record(file):

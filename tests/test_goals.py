@@ -28,7 +28,7 @@ def boxes_of(front, reference):
 
 
 def improvement(boxes, means, variances, warp=AS_IT_IS, targets=(np.nan,) * 4):
-    sides = map(Side, [warp] * 4, targets, boxes.low.T, boxes.high.T, strict=True)
+    sides = map(Side, [warp] * 4, targets, boxes.low.T, boxes.high.T, strict=False)
     return np.prod(
         [
             side.at(np.array([m]), np.array([v]))[0]

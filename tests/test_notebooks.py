@@ -141,7 +141,7 @@ except KeyboardInterrupt:
     with subprocess.Popen(command, cwd=folder, env=environment, start_new_session=True, **pipes) as python:
         assert next(line for line in python.stdout if line.startswith("completed:")) == "completed: 10\n"
         family = psutil.Process(python.pid).children(recursive=True)
-        assert sum("serve" in each.cmdline() for each in family) == 1
+        assert sum(each.cmdline()[2:5] == ["-m", "asktell", "serve"] for each in family) == 1
         python.send_signal(signal.SIGKILL)
         eventually(lambda: all(is_gone(each.pid) for each in family))
     assert {path.name for path in folder.iterdir()} == {"studies.db", "studies.db-lock", "random.py"}

@@ -75,6 +75,8 @@ class Tradeoff:
                 )
         if count and (not terms or len(self._front) or goals.met(believed).any()):
             terms.append(
-                hypervolume_improvement(posteriors[:count], warps[:count], goals.targets, boxes, self._doubt)
+                hypervolume_improvement(
+                    posteriors[:count], warps[:count], goals.targets[:count], boxes, self._doubt
+                )
             )
         return ground.wary(reduce(plus, terms))
