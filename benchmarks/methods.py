@@ -14,8 +14,8 @@ import many_parameters
 import named
 from families import FAMILIES
 from record import private_servers, record
+from rounds import Timed, in_turns
 from score import Runs, load, print_regret, print_table, typical
-from speed import Timed, in_turns
 
 HERE = Path(__file__).parent
 BEST_SUITED = {

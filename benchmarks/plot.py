@@ -15,6 +15,7 @@ COLOURS = {
     US: "#d55e00",
     "optuna_gp": "#0072b2",
     "ax": "#009e73",
+    "baybe": "#e69f00",
     "optuna_tpe": "#cc79a7",
     "random": "#999999",
 }

@@ -13,7 +13,7 @@ from optimizers import OPTIMIZERS
 from plot import plot
 from record import private_servers, record
 from score import US, load, print_beliefs, print_regret
-from speed import print_beside, print_speed
+from speed import print_speed
 
 HERE = Path(__file__).parent
 
@@ -26,7 +26,6 @@ def main() -> None:
     parser.add_argument("--out", type=Path, default=HERE / "results", help="runs found there are kept")
     parser.add_argument("--peer", choices=OPTIMIZERS, help="record this peer's curves instead")
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=list(FAMILIES), help="for --peer")
-    parser.add_argument("--beside", nargs="+", choices=OPTIMIZERS, help="only time asks beside these peers")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     if options.peer:
@@ -35,9 +34,6 @@ def main() -> None:
         return
 
     with private_servers(options.jobs) as servers:
-        if options.beside:
-            print_beside(options.beside)
-            return
         if options.only != "regret":
             print_speed(servers[0])
         if options.only == "speed":
