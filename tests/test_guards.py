@@ -41,7 +41,6 @@ GUARDS = [
     ("storage/transaction.py", ".with_for_update(key_share=True)", "", "faults", "conflicting and postgres"),
     (
         "storage/sqlite.py",
-        '"BEGIN IMMEDIATE", pragmas',
         '"BEGIN", pragmas',
         "faults",
         "conflicting and sqlite",

@@ -59,8 +59,8 @@ class Sqlite:
             engine.dispose()
 
     def _engine(self, begin: str, pragmas: list[str], **pool: Any) -> Engine:
-        # Without an isolation level the driver leaves BEGIN to us. A writer needs IMMEDIATE,
-        # since a reader that upgrades fails at once instead of waiting for the lock.
+        # Without an isolation level the driver leaves BEGIN to us. A writer needs IMMEDIATE against
+        # other programs, since a reader that upgrades fails at once instead of waiting for the lock.
         arguments = {"timeout": backend.LOCK_WAIT_SECONDS, "isolation_level": None}
         engine = backend.engine(URL.create("sqlite", database=str(self.path)), connect_args=arguments, **pool)
 
