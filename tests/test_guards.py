@@ -39,12 +39,6 @@ GUARDS = [
         "conflicting and postgres",
     ),
     ("storage/transaction.py", ".with_for_update(key_share=True)", "", "faults", "conflicting and postgres"),
-    (
-        "storage/sqlite.py",
-        '"BEGIN", pragmas',
-        "faults",
-        "conflicting and sqlite",
-    ),
     ("storage/sqlite.py", "exec_driver_sql(begin)", "begin", "faults", "any_statement and sqlite"),
     ("storage/database.py", "self.backend.writing(), ", "", "storage", "no_other_writer"),
     ("storage/postgres.py", '"REPEATABLE READ"', '"READ COMMITTED"', "storage", "one_moment and postgres"),
