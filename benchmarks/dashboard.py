@@ -80,7 +80,7 @@ def moments(problem: Problem, seed: int) -> Iterator[Moment]:
             truth = problem.truth(params)
             values += [] if truth is None else [problem.measure(truth, rng)]
             service.tell(handle, None if truth is None else values[-1])
-        if step % (problem.budget // 3) == 0 and len(values) > 1:
+        if step % (problem.budget // 3) == 0 and values and np.median(values) > min(values):
             found = Diagnostics.model_validate(service.http.get(f"{service.path}/diagnostics").json())
             if found.headroom and found.can_be_judged and found.rank_correlation >= 0.5:
                 regret = problem.truth(service.best()["recommended"][0]["params"]) - problem.optimum
