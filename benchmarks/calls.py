@@ -206,6 +206,7 @@ PAGES = {
     "Experiments": lambda s: s.visit("/experiments", s.study),
     "Model": lambda s: s.visit("/model", s.study),
     "Trials": lambda s: s.visit("/trials", s.study),
+    "Parameters": lambda s: s.visit("/parameters", s.study),
     "One trial": lambda s: s.visit("/trials/1", s.study),
 }
 
