@@ -114,6 +114,13 @@ asktell.Client({server.url!r}).study({study.name!r}).optimize(train, workers=4, 
     assert states(study) == {"cancelled": 4}
 
 
+def test_an_objective_may_name_types_that_only_a_checker_imports(client):
+    def objective(x: Tensor, y: Tensor) -> Tensor:  # noqa: F821
+        return x + y
+
+    assert create(client).optimize(objective, trials=1).observed
+
+
 def test_a_wrong_signature_spends_nothing(client):
     study = create(client)
     with pytest.raises(TypeError, match="keyword arguments"):

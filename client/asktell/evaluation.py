@@ -3,6 +3,7 @@
 import inspect
 import math
 import traceback
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
@@ -28,7 +29,9 @@ class Call:
         self.objective, self._study, self._takes_trial = objective, study, False
         self._fidelity: str | None = study.fidelity["name"] if study.fidelity else None
         try:
-            signature = inspect.signature(objective, follow_wrapped=False)
+            signature = inspect.signature(
+                objective, follow_wrapped=False, annotation_format=Format.FORWARDREF
+            )
         except ValueError:  # compiled functions may have none
             return
         self._takes_trial = "trial" in signature.parameters
