@@ -7,14 +7,12 @@ from annotationlib import Format
 from collections.abc import Callable, Mapping
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, SupportsFloat
+from typing import Any, SupportsFloat
 
 from asktell.connection import scalar
 from asktell.errors import ProgramFailed
 from asktell.records import RunningTrial, Trial
-
-if TYPE_CHECKING:
-    from asktell.study import Study
+lazy from asktell.study import Study
 
 NOTE_LENGTH = 2000
 RESERVED = ("trial", "state", "uid")

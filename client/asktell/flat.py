@@ -2,10 +2,9 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from asktell.records import Trial
+lazy from asktell.records import Trial
 
 Column = tuple[str, str]  # its kind and its name
 

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from html import escape
-from typing import TYPE_CHECKING
 
 from asktell import views
 from asktell.text import counted
-
-if TYPE_CHECKING:
-    from asktell.records import Trial
+lazy from asktell.records import Trial
 
 ROWS, COLUMNS, CHARACTERS = 30, 40, 500
 GAP = "…"

@@ -1,14 +1,12 @@
 """The progress bar of `Study.optimize`, on standard error."""
 
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 
 from asktell.records import Trial
-
-if TYPE_CHECKING:
-    from asktell.study import Study
+lazy from asktell.study import Study
 
 
 class Display:

@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
+from typing import Any, Self, SupportsIndex, overload
 
 from asktell import notebook, views
 from asktell.text import printable
-
-if TYPE_CHECKING:
-    from asktell.study import Study, Values
+lazy from asktell.study import Study, Values
 
 
 @dataclass(frozen=True)

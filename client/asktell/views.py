@@ -1,13 +1,11 @@
 """What people are shown of studies and trials, as tables of text, in a terminal and a notebook alike."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from asktell.flat import Column, cells, declared, results, titled, verdicts
 from asktell.text import counted, printable, quoted, spelt
-
-if TYPE_CHECKING:
-    from asktell.records import Best, Trial
+lazy from asktell.records import Best, Trial
 
 NO_RESULTS = "No results yet."
 

@@ -7,7 +7,7 @@ import uuid
 from collections.abc import Mapping
 from concurrent.futures import BrokenExecutor, Executor, Future
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from asktell.connection import logger, scalar
 from asktell.errors import AsktellError, Conflict, Done, Invalid, ObjectiveFailed, Unavailable
@@ -16,9 +16,7 @@ from asktell.heartbeats import heartbeats
 from asktell.progress import Display
 from asktell.records import Trial
 from asktell.text import composed
-
-if TYPE_CHECKING:
-    from asktell.study import Study
+lazy from asktell.study import Study
 
 MOST_FAILURES = 20  # in a row
 SIGNAL_SECONDS = 0.5  # for a signal to reach us, after it has killed the objective's subprocess
